@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(hexshift VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Choose and change the H3 resolution of a live Kafka stream")
+
+option(HEXSHIFT_COMMAND "Build the hexshift command and the examples" ON)
+option(HEXSHIFT_TESTS "Build the C tests (needs cmocka)" OFF)
+set(HEXSHIFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_compile_definitions(_GNU_SOURCE HXS_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers
+                    $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
+if(HEXSHIFT_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g")
+  add_compile_options(-fsanitize=${HEXSHIFT_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HEXSHIFT_SANITIZE})
+endif()
+
+include(cmake/Dependency.cmake)
+add_subdirectory(src)
+if(HEXSHIFT_COMMAND)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
+if(HEXSHIFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

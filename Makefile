@@ -1,0 +1,54 @@
+# Every target creates the conda-forge environments that it needs, under $(ENVS).
+ENVS ?= $(CURDIR)/.envs
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+ready = $(foreach name,$(1),$(ENVS)/$(name)/.ready)
+using = PATH="$(ENVS)/$(1)/bin:$(ENVS)/build/bin:$$PATH" HEXSHIFT_PREFIX="$(ENVS)/build"
+cmake = $(call using,build) cmake
+configure = $(cmake) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ \
+	-DCMAKE_PREFIX_PATH="$(ENVS)/build;$(ENVS)/test" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+
+.PHONY: build build-tests demo demo-kafka test test-sanitized lint format bench clean
+
+build: $(call ready,build)
+	@test -f build/build.ninja || $(configure) -B build
+	@$(cmake) --build build
+
+demo: build
+	@examples/demo.sh build/hexshift
+
+demo-kafka: build $(call ready,test)
+	@$(call using,test) python examples/demo_kafka.py build/hexshift
+
+build-tests: $(call ready,build test)
+	@$(configure) -B build -DHEXSHIFT_TESTS=ON
+	@$(cmake) --build build
+
+test: build-tests
+	$(call using,test) ctest --test-dir build -j 2 --output-on-failure
+	$(call using,test) pytest -n 2 --dist loadfile
+
+test-sanitized: $(call ready,build test)
+	@$(configure) -B build-sanitized -DHEXSHIFT_TESTS=ON -DHEXSHIFT_SANITIZE=address,undefined
+	@$(cmake) --build build-sanitized --target c_tests
+	$(call using,test) ctest --test-dir build-sanitized -j 2 --output-on-failure
+
+lint: build-tests $(call ready,lint)
+	@$(call using,lint) .ci/lint "$(ENVS)/test/bin/python" $(FILES)
+
+format: $(call ready,lint)
+	@$(call using,lint) .ci/lint --format $(FILES)
+
+bench: build $(call ready,bench)
+	@$(cmake) --build build --target bench_programs
+	$(call using,bench) python bench/run.py $(ONLY)
+
+clean:
+	rm -rf build build-sanitized
+
+$(ENVS)/%/.ready: environments/%.yml
+	@test -n "$(CONDA)" || { echo "hexshift builds in a conda-forge environment. Install micromamba" \
+		"(https://mamba.readthedocs.io), mamba or conda, or build with plain CMake (see README.md)." >&2; exit 1; }
+	@cmp -s $< $@ || { echo "Creating the $* environment in $(@D)"; rm -rf "$(@D)"; \
+		"$(CONDA)" env create --yes --quiet --prefix "$(@D)" --file $<; }
+	@cp $< $@

@@ -1,0 +1,8 @@
+add_custom_target(bench_programs)
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(source ${programs})
+  cmake_path(GET source STEM name)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(bench_${name} PRIVATE hexshift_tool)
+  add_dependencies(bench_programs bench_${name})
+endforeach()

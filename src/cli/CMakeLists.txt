@@ -1,0 +1,25 @@
+enable_language(CXX)
+hexshift_dependency(adbc arrow-adbc/adbc_driver_manager.h adbc_driver_manager)
+hexshift_dependency(rdkafka librdkafka/rdkafka.h rdkafka)
+hexshift_dependency(simdjson simdjson.h simdjson)
+hexshift_dependency(microhttpd microhttpd.h microhttpd)
+find_library(duckdb_LIBRARY duckdb REQUIRED)
+
+# Everything but main(), so that C tests and benchmarks can link it.
+file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS *.c ../source/*.c ../source/*.cpp ../kafka/*.c
+     ../metrics/*.c ../audit/*.c)
+list(FILTER tool_sources EXCLUDE REGEX /cli/main.c$)
+add_library(hexshift_tool STATIC ${tool_sources})
+target_compile_definitions(hexshift_tool PRIVATE HXS_DUCKDB_LIBRARY="${duckdb_LIBRARY}")
+target_link_libraries(hexshift_tool PUBLIC hexshift_core dep::adbc dep::rdkafka dep::simdjson
+                                           dep::microhttpd ${CMAKE_DL_LIBS})
+
+# commands/NAME.c defines NAME_command.
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.c)
+list(TRANSFORM commands REPLACE "^(.*)\\.c$" "X(\\1_command)")
+list(JOIN commands " " commands)
+file(CONFIGURE OUTPUT command_list.h CONTENT "#define EACH_COMMAND(X) ${commands}\n")
+
+add_executable(hexshift main.c)
+target_include_directories(hexshift PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(hexshift PRIVATE hexshift_tool)

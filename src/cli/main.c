@@ -1,0 +1,30 @@
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "command_list.h"
+
+#define DECLARE(command) extern const cli_command command;
+#define ADDRESS(command) &(command),
+EACH_COMMAND(DECLARE)
+
+static const cli_command root = {
+    .name = "hexshift",
+    .summary = "Choose the H3 resolution of a Kafka stream, and move its live state there",
+    .about = "Exit codes: 0 done, 1 something failed, 2 bad usage or input, 3 the answer is no.",
+    .example = "hexshift profile positions.csv\nhexshift migrate --help",
+    .subcommands = (const cli_command *const[]){EACH_COMMAND(ADDRESS) NULL},
+};
+
+int main(int argc, char **argv) {
+    int code = EXIT_DONE;
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        printf("hexshift %s\n", hxs_version());
+    else
+        code = cli_dispatch(&root, argc - 1, argv + 1);
+    cli_progress_clear();
+    /* A result that was cut short must not pass for a whole one. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && code != EXIT_FAILED)
+        return cli_failure("could not write the output: %s", strerror(errno));
+    return code;
+}
