@@ -86,4 +86,8 @@ hxs_status hxs_memory_open(hxs_backend **out, hxs_error *err);
 hxs_status hxs_backend_open(hxs_backend **out, const char *location,
                             const hxs_store_options *options, hxs_error *err);
 
+/* For backends: now_us on one machine, and the error for a store that `init` has not seen. */
+int64_t hxs_backend_local_clock(hxs_backend *backend);
+hxs_status hxs_backend_not_set_up(const hxs_backend *backend, hxs_error *err);
+
 #endif

@@ -31,7 +31,8 @@ static void remove_folders(void) {
 }
 
 const char *scratch_folder(void) {
-    assert_true(folder_count < MAX_FOLDERS);
+    if (folder_count >= MAX_FOLDERS)
+        abort();
     if (folder_count == 0)
         atexit(remove_folders);
     char *folder = folders[folder_count++];
