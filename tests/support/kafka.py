@@ -1,0 +1,216 @@
+"""A real Apache Kafka broker on loopback, for the tests, the demo and the benchmarks."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+
+BROKER_POM = Path(__file__).with_name("broker") / "pom.xml"
+SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+SCRAM_USER, SCRAM_PASSWORD = "fleet", "correct-horse-battery"
+
+# Settings under which a group notices a killed member within seconds.
+QUICK_GROUP = ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"]
+
+
+def classpath(pom):
+    """The jars that a pom names. Maven fetches them once, and the list is kept beside them."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hexshift"
+    saved = cache / f"classpath-{hashlib.sha256(pom.read_bytes()).hexdigest()[:16]}"
+    if not saved.exists() or not all(map(os.path.exists, saved.read_text().split(os.pathsep))):
+        cache.mkdir(parents=True, exist_ok=True)
+        fresh = saved.with_suffix(f".{os.getpid()}")
+        command = ["mvn", "-q", "-B", "-U", "-f", pom, f"-Dmdep.outputFile={fresh}"]
+        # conda's Java has its own list of authorities, which lacks those of a company's proxy.
+        if SYSTEM_TRUST_STORE.exists():
+            command.append(f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}")
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+        subprocess.run([*command, goal], check=True)
+        fresh.replace(saved)
+    return saved.read_text()
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for each in sockets:
+            each.bind(("127.0.0.1", 0))
+        return [each.getsockname()[1] for each in sockets]
+
+
+def wait_until(condition, what, seconds=90):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.05)
+    return value
+
+
+class Broker:
+    """One KRaft node with a plain listener and a SASL/SCRAM one. Use it in a `with` block."""
+
+    def __init__(self, folder, jvm_options=QUICK_JVM):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.port, scram_port, controller_port = free_ports(3)
+        self.address = f"127.0.0.1:{self.port}"
+        self.scram_address = f"127.0.0.1:{scram_port}"
+        self._java = ["java", "-Xmx768m", *jvm_options, "-cp", classpath(BROKER_POM)]
+        self._numbers = itertools.count(1)
+        self._properties = self.folder / "server.properties"
+        self._properties.write_text(self._settings(f"127.0.0.1:{controller_port}"))
+        user = f"SCRAM-SHA-256=[name={SCRAM_USER},password={SCRAM_PASSWORD}]"
+        cluster = "c" + os.urandom(10).hex() + "A"
+        format_ = ["format", "-t", cluster, "-c", self._properties, "--add-scram", user]
+        subprocess.run(
+            [*self._java, "kafka.tools.StorageTool", *format_], check=True, capture_output=True
+        )
+
+    def _settings(self, controller):
+        clients = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.scram_address}"
+        scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        return f"""
+            node.id=1
+            process.roles=broker,controller
+            log.dirs={self.folder / "data"}
+            listeners={clients},CONTROLLER://{controller}
+            advertised.listeners={clients}
+            controller.listener.names=CONTROLLER
+            controller.quorum.voters=1@{controller}
+            listener.security.protocol.map=\\
+                PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+            sasl.enabled.mechanisms=SCRAM-SHA-256
+            listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config={scram}
+            auto.create.topics.enable=false
+            offsets.topic.replication.factor=1
+            offsets.topic.num.partitions=1
+            transaction.state.log.replication.factor=1
+            transaction.state.log.num.partitions=1
+            transaction.state.log.min.isr=1
+            group.initial.rebalance.delay.ms=0
+            group.min.session.timeout.ms=1000
+            broker.heartbeat.interval.ms=300
+            broker.session.timeout.ms=4000
+            log.cleaner.backoff.ms=300
+            log.cleaner.dedupe.buffer.size=8388608
+            log.index.size.max.bytes=1048576
+        """
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        log = self.folder / "broker.log"
+        with log.open("w") as output:
+            command = [*self._java, "kafka.Kafka", self._properties]
+            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+
+        def started():
+            assert self.process.poll() is None, log.read_text()[-4000:]
+            return "Kafka Server started" in log.read_text()
+
+        try:
+            wait_until(started, "the broker to start", seconds=180)
+        except BaseException:
+            self.kill()
+            raise
+        self.admin = AdminClient(self.settings())
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def settings(self, **more):
+        """For a confluent-kafka client; write an underscore for each dot."""
+        more = {name.replace("_", "."): value for name, value in more.items()}
+        return {"bootstrap.servers": self.address, "log_level": 0, **more}
+
+    def topic(self, partitions=3, name=None, **config):
+        """Creates a topic. It keeps records of any age, unless `retention_ms` says otherwise."""
+        name = name or f"positions-{next(self._numbers)}"
+        config = {key.replace("_", "."): str(value) for key, value in config.items()}
+        new = NewTopic(name, partitions, 1, config={"retention.ms": "-1", **config})
+        self.admin.create_topics([new])[name].result()
+        topic = Topic(self, name, partitions)
+        wait_until(topic.is_ready, f"the leaders of {name}")
+        return topic
+
+
+class Topic:
+    def __init__(self, broker, name, partitions):
+        self.broker, self.name, self.partitions = broker, name, partitions
+        self.flags = ["-b", broker.address, "-t", name]
+
+    def _each_partition(self, *offset):
+        return [TopicPartition(self.name, number, *offset) for number in range(self.partitions)]
+
+    def is_ready(self):
+        with contextlib.suppress(KafkaException):
+            return len(self.ends()) == self.partitions
+
+    def ends(self):
+        wanted = {partition: OffsetSpec.latest() for partition in self._each_partition()}
+        found = self.broker.admin.list_offsets(wanted, request_timeout=10)
+        return [found[partition].result().offset for partition in wanted]
+
+    def committed(self, group):
+        """The group's offset in each partition, 0 where it has none."""
+        request = ConsumerGroupTopicPartitions(group, self._each_partition())
+        found = self.broker.admin.list_consumer_group_offsets([request])[group].result()
+        ordered = sorted(found.topic_partitions, key=lambda each: each.partition)
+        return [max(each.offset, 0) for each in ordered]
+
+    def send(self, records, **settings):
+        """Each record holds arguments of Producer.produce(); a dict value is sent as JSON."""
+        failures = []
+        producer = Producer(
+            self.broker.settings(enable_idempotence=True, **settings),
+            on_delivery=lambda error, _: error and failures.append(error),
+        )
+        for record in records:
+            if isinstance(record.get("value"), dict):
+                record = {**record, "value": json.dumps(record["value"])}
+            while len(producer) > 50_000:
+                producer.poll(0.05)
+            producer.produce(self.name, **record)
+        assert producer.flush(60) == 0 and not failures, failures
+
+    def read(self):
+        """Yields every committed record, in order within each partition."""
+        settings = {"enable_partition_eof": True, "enable_auto_commit": False}
+        settings |= {"group_id": "unused", "fetch_wait_max_ms": 20, "fetch_queue_backoff_ms": 10}
+        with contextlib.closing(Consumer(self.broker.settings(**settings))) as consumer:
+            consumer.assign(self._each_partition(OFFSET_BEGINNING))
+            unfinished = set(range(self.partitions))
+            while unfinished:
+                for record in consumer.consume(10_000, 0.05):
+                    if record.error():
+                        unfinished.discard(record.partition())
+                    else:
+                        yield record
