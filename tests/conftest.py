@@ -42,3 +42,11 @@ def samples():
     if "HEXSHIFT_SAMPLES" not in os.environ:
         pytest.skip("set HEXSHIFT_SAMPLES to the folder of public sample files")
     return Path(os.environ["HEXSHIFT_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    from support.kafka import Broker
+
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running

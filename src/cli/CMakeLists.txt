@@ -1,4 +1,3 @@
-enable_language(CXX)
 hexshift_dependency(adbc arrow-adbc/adbc_driver_manager.h adbc_driver_manager)
 hexshift_dependency(rdkafka librdkafka/rdkafka.h rdkafka)
 hexshift_dependency(simdjson simdjson.h simdjson)
