@@ -24,10 +24,11 @@ static hxs_status follow_cutover(hxs_cell *cells, const hxs_layout *layout, cons
                                  const double *lon_deg, size_t rows, hxs_error *err) {
     const char *found[BLOCK_ROWS];
     search_all(found, cells, rows, layout->cutover, layout->cutover_count, sizeof(hxs_cell));
-    size_t moved_rows[BLOCK_ROWS], moved = 0;
+    uint16_t moved_rows[BLOCK_ROWS] = {0};
+    size_t moved = 0;
     double moved_lat_deg[BLOCK_ROWS], moved_lon_deg[BLOCK_ROWS];
     for (size_t row = 0; row < rows; row++) {
-        moved_rows[moved] = row;
+        moved_rows[moved] = (uint16_t)row;
         moved_lat_deg[moved] = lat_deg[row];
         moved_lon_deg[moved] = lon_deg[row];
         moved += *(const hxs_cell *)found[row] == cells[row];
