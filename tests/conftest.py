@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+# Modules of fixtures, one a line.
+pytest_plugins = [
+    "support.stores",
+]
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
