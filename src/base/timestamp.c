@@ -18,18 +18,6 @@ char *hxs_time_format(char out[HXS_TIME_SIZE], int64_t time_us) {
     return out;
 }
 
-bool hxs_time_parse(int64_t *time_us, hxs_span text) {
-    char copy[HXS_TIME_SIZE];
-    snprintf(copy, sizeof copy, "%.*s", (int)text.size, text.data);
-    struct tm parts = {0};
-    char *rest = strptime(copy, "%Y-%m-%dT%H:%M:%S", &parts);
-    if (!rest)
-        return false;
-    double fraction = *rest == '.' ? strtod(rest, &rest) : 0;
-    *time_us = timegm(&parts) * HXS_US_PER_S + llround(fraction * 1e6);
-    return strcmp(rest, "Z") == 0;
-}
-
 bool hxs_duration_parse(int64_t *duration_us, const char *text) {
     static const struct {
         const char *name;

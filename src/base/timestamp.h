@@ -13,6 +13,24 @@ char *hxs_time_format(char out[HXS_TIME_SIZE], int64_t time_us);
  * offset), a date alone, or epoch seconds, milliseconds, microseconds or nanoseconds. */
 bool hxs_time_parse(int64_t *time_us, hxs_span text);
 
+/* How to read a date such as 01/02/2026. */
+typedef enum { HXS_ORDER_UNKNOWN, HXS_DAY_FIRST, HXS_MONTH_FIRST } hxs_date_order;
+
+typedef enum {
+    HXS_TIME_UNREADABLE,
+    HXS_TIME_READ,
+    HXS_TIME_DAY_FIRST,   /* read, and it shows that its source puts the day first */
+    HXS_TIME_MONTH_FIRST, /* likewise */
+    HXS_TIME_AMBIGUOUS,   /* it needs an order, and none was given */
+} hxs_time_reading;
+
+/* hxs_time_parse() for a column of times: `order` decides the dates that can be read two ways. */
+hxs_time_reading hxs_time_read(int64_t *time_us, hxs_span text, hxs_date_order order);
+
+/* Seconds, milliseconds, microseconds or nanoseconds since the epoch, told apart by their size,
+ * or the digits of a date such as 20260201 or 20260201083000. */
+bool hxs_time_from_integer(int64_t *time_us, int64_t number);
+
 /* "90s", "1.5h", "250ms", "7d", "1h30m"; a bare number is seconds. */
 bool hxs_duration_parse(int64_t *duration_us, const char *text);
 

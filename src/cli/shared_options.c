@@ -12,6 +12,8 @@ const cli_option cli_column_options[] = {
     {"time", "C", OPTION_TEXT, AT(time), "event time; DATE,TIME for two columns"},
     {"asset", "C", OPTION_TEXT, AT(asset), "the vehicle, ship or device"},
     {"id", "C", OPTION_TEXT, AT(id), "the event's own id (default: event_id)"},
+    {"tile", "C", OPTION_TEXT, AT(tile), "the map tile (default: tile)"},
+    {"tile-version", "C", OPTION_TEXT, AT(tile_version), "its version (default: tile_version)"},
     {"date-order", "dmy|mdy", OPTION_TEXT, AT(date_order), "how to read dates like 01/02/2026"},
     {"since", "T", OPTION_TIME, AT(since_us), "skip events before this time"},
     {"until", "T", OPTION_TIME, AT(until_us), "skip events at or after this time"},

@@ -46,6 +46,10 @@ typedef struct {
 } source_options;
 #define SOURCE_OPTIONS_INIT {.since_us = HXS_NO_TIME, .until_us = HXS_NO_TIME}
 
+static inline bool source_has_range(const source_options *options) {
+    return options->since_us != HXS_NO_TIME || options->until_us != HXS_NO_TIME;
+}
+
 typedef struct {
     /* Rows within the time range, in order. A rejected row stays, with a NaN latitude. */
     hxs_events events;
@@ -65,6 +69,7 @@ typedef struct {
     const char *const *partitions; /* checkpoint names by index; NULL where it cannot be replayed */
     size_t partition_count;
     int32_t topic_partitions; /* 0 for files */
+    int topic_resolution, topic_partitioner; /* what a topic's keys show, or -1 */
     int64_t rejected;
     const source_rejection *rejections;
     size_t rejection_count;
