@@ -6,7 +6,7 @@ find_library(duckdb_LIBRARY duckdb REQUIRED)
 
 # Everything but main(), so that C tests and benchmarks can link it.
 file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS *.c ../source/*.c ../source/*.cpp ../kafka/*.c
-     ../metrics/*.c ../audit/*.c)
+     ../console/*.c ../metrics/*.c ../audit/*.c)
 list(FILTER tool_sources EXCLUDE REGEX /cli/main.c$)
 add_library(hexshift_tool STATIC ${tool_sources})
 target_compile_definitions(hexshift_tool PRIVATE HXS_DUCKDB_LIBRARY="${duckdb_LIBRARY}")

@@ -1,33 +1,17 @@
-/* What every command shares: exit codes, messages, common flags, Ctrl-C and the progress bar. */
+/* What every command shares: results, common flags and the console. */
 #ifndef HXS_CLI_H
 #define HXS_CLI_H
 
 #include <jansson.h>
 
 #include "cli/options.h"
-
-enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_NO = 3 };
-
-/* These print one line to standard error, with control characters made harmless. */
-void cli_note(const char *format, ...) HXS_PRINTF(1);
-void cli_warning(const char *format, ...) HXS_PRINTF(1);
-int cli_usage_error(const char *format, ...) HXS_PRINTF(1); /* returns EXIT_USAGE */
-int cli_failure(const char *format, ...) HXS_PRINTF(1);     /* returns EXIT_FAILED */
+#include "console/console.h"
 
 /* EXIT_DONE for HXS_OK. Otherwise prints the error and returns the code that suits it. */
 int cli_exit_code(hxs_status status, const hxs_error *err);
 
 /* Prints the value as one line, and releases it. NULL counts as a failed allocation. */
 hxs_status cli_print_json(json_t *value, hxs_error *err);
-
-/* After this, the first Ctrl-C or SIGTERM only sets cli_interrupted(); the second one kills. */
-void cli_catch_interrupts(void);
-bool cli_interrupted(void);
-
-/* Draws a bar if standard error is a terminal, at most ten times a second. A negative fraction
- * shows the text alone. Messages clear the bar; so must whatever prints results. */
-void cli_progress(double fraction, const char *format, ...) HXS_PRINTF(2);
-void cli_progress_clear(void);
 
 extern const cli_option cli_json_options[];   /* on a bool */
 extern const cli_option cli_column_options[]; /* on source_options */
