@@ -58,6 +58,16 @@ typedef struct {
     size_t size;
 } hxs_span;
 
+static inline hxs_span hxs_span_of(const char *text) {
+    return (hxs_span){text, strlen(text)};
+}
+
+/* As memcmp(), with a prefix before what it starts. */
+static inline int hxs_span_compare(hxs_span a, hxs_span b) {
+    int order = a.size && b.size ? memcmp(a.data, b.data, HXS_MIN(a.size, b.size)) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 static inline hxs_span hxs_text_at(hxs_texts column, size_t row) {
     if (!column.offsets)
         return (hxs_span){"", 0};
