@@ -1,15 +1,23 @@
 /* The embedded store: one LMDB database a namespace, and one durable transaction a call. */
 #include <errno.h>
+#include <fcntl.h>
 #include <lmdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "store/backend.h"
 
-enum { FIRST_MAP_SIZE = 64 << 20, MAX_READERS = 1024, MAX_NAMESPACES = 256, STAMP_SIZE = 8 };
+enum {
+    FIRST_MAP_SIZE = 64 << 20,
+    MAX_READERS = 1024,
+    MAX_NAMESPACES = 256,
+    STAMP_SIZE = 8,
+    READER_SLOT_SIZE = 64
+};
 
 /* LMDB forbids opening a folder twice in one process, so handles share an environment. */
 typedef struct environment {
@@ -19,6 +27,7 @@ typedef struct environment {
     size_t users;
     MDB_env *env;
     pthread_rwlock_t map_lock; /* transactions share it; resizing the map takes it alone */
+    int map_failure;           /* a failed resize leaves no map */
 } environment;
 
 static pthread_mutex_t environments_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,9 +74,12 @@ static hxs_status failure(const lmdb *store, int code, hxs_error *err) {
 static int resize_map(environment *shared, bool grow) {
     pthread_rwlock_wrlock(&shared->map_lock);
     MDB_envinfo info;
-    mdb_env_info(shared->env, &info);
-    /* Zero adopts the size that another process has set. */
-    int code = mdb_env_set_mapsize(shared->env, grow ? info.me_mapsize * 2 : 0);
+    if (!shared->map_failure) {
+        mdb_env_info(shared->env, &info);
+        /* Zero adopts the size that another process has set. */
+        shared->map_failure = mdb_env_set_mapsize(shared->env, grow ? info.me_mapsize * 2 : 0);
+    }
+    int code = shared->map_failure;
     pthread_rwlock_unlock(&shared->map_lock);
     return code;
 }
@@ -76,8 +88,8 @@ typedef int (*transaction_body)(lmdb *store, MDB_txn *txn, void *items, size_t c
 
 static int attempt(lmdb *store, unsigned flags, transaction_body body, void *items, size_t count) {
     MDB_txn *txn;
-    int code = mdb_txn_begin(store->shared->env, NULL, flags, &txn);
-    if (code)
+    int code = store->shared->map_failure;
+    if (code || (code = mdb_txn_begin(store->shared->env, NULL, flags, &txn)))
         return code;
     code = body(store, txn, items, count);
     if (!code)
@@ -91,9 +103,8 @@ static int transact(lmdb *store, unsigned flags, transaction_body body, void *it
         pthread_rwlock_rdlock(&store->shared->map_lock);
         int code = attempt(store, flags, body, items, count);
         pthread_rwlock_unlock(&store->shared->map_lock);
-        /* A killed reader keeps its slot, and keeps old pages from being reused. */
         int dead_readers = 0;
-        if (code == MDB_MAP_FULL || code == MDB_READERS_FULL)
+        if (code == MDB_READERS_FULL)
             mdb_reader_check(store->shared->env, &dead_readers);
         if (code == MDB_MAP_FULL || code == MDB_MAP_RESIZED) {
             code = resize_map(store->shared, code == MDB_MAP_FULL);
@@ -210,6 +221,8 @@ static int write_all(lmdb *store, MDB_txn *txn, void *items, size_t count) {
 static hxs_status lmdb_write(hxs_backend *backend, hxs_write *writes, size_t count,
                              hxs_error *err) {
     lmdb *store = (lmdb *)backend;
+    /* A killed reader would keep every page that is freed after it from being reused. */
+    mdb_reader_check(store->shared->env, NULL);
     int code = transact(store, 0, write_all, writes, count);
     if (code)
         return failure(store, code, err);
@@ -239,9 +252,23 @@ static hxs_status lmdb_space(hxs_backend *backend, hxs_space *out, hxs_error *er
     return code ? failure((lmdb *)backend, code, err) : HXS_OK;
 }
 
+/* LMDB writes its lock file through a map, where a full disk would be a SIGBUS. */
+static int reserve_lock_file(const char *folder) {
+    HXS_AUTO(hxs_buffer_free) hxs_buffer path = {0};
+    hxs_buffer_printf(&path, "%s/lock.mdb", folder);
+    if (path.failed)
+        return ENOMEM;
+    int file = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return errno;
+    int code = posix_fallocate(file, 0, MAX_READERS * READER_SLOT_SIZE);
+    close(file);
+    return code;
+}
+
 static int open_environment(MDB_env **env, const char *folder) {
-    int code = mdb_env_create(env);
-    if (code)
+    int code = reserve_lock_file(folder);
+    if (code || (code = mdb_env_create(env)))
         return code;
     if ((code = mdb_env_set_maxreaders(*env, MAX_READERS)) ||
         (code = mdb_env_set_maxdbs(*env, MAX_NAMESPACES)) ||
