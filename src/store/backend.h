@@ -44,6 +44,7 @@ typedef struct {
     size_t delete_count;
 
     bool applied;         /* also true if the stamp is already `stamp`, as after a resend */
+    bool uncertain;       /* not applied now, but an earlier send that got no reply may have been */
     uint64_t found_stamp; /* what stands there instead, when it was not applied */
     hxs_span found_head;
 } hxs_write;

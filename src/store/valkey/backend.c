@@ -198,8 +198,11 @@ static hxs_status write_objects(hxs_backend *backend, hxs_write *writes, size_t 
     size_t taken = 0;
     for (size_t i = 0; i < client->request_count; i++) {
         const redisReply *results = client->requests[i].reply;
-        for (size_t j = 0; j < results->elements && taken < count; j++)
-            HXS_TRY(take_result(self, &writes[taken++], results->element[j], err));
+        for (size_t j = 0; j < results->elements && taken < count; j++) {
+            hxs_write *write = &writes[taken++];
+            HXS_TRY(take_result(self, write, results->element[j], err));
+            write->uncertain = !write->applied && client->requests[i].repeated;
+        }
     }
     return taken == count ? HXS_OK : HXS_FAIL_REPLY(err);
 }

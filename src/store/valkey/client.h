@@ -21,6 +21,7 @@ typedef struct {
     int32_t node; /* where it was sent, or is to be after a redirect; otherwise -1 */
     bool asking;
     bool done;
+    bool repeated;   /* an earlier send may have taken effect */
     size_t position; /* of its reply, on the node's link */
     redisReply *reply;
 } hxs_request;

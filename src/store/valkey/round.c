@@ -169,6 +169,7 @@ static bool needs_fence(const round_state *round, const hxs_request *request) {
 
 static void take_reply(round_state *round, hxs_request *request) {
     if (!round->parts[request->node].usable) {
+        request->repeated = true;
         unroute(request);
         return;
     }
@@ -240,6 +241,7 @@ static void make_durable(round_state *round) {
         if (request->done || !request->reply)
             continue;
         request->done = round->parts[request->node].usable;
+        request->repeated |= !request->done;
         if (!request->done)
             unroute(request);
     }
