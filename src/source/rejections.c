@@ -15,6 +15,11 @@ static const char *const reasons[FAULT_COUNT] = {
     [FAULT_CUT_SHORT] = "last row is cut short",
     [FAULT_NOT_JSON] = "not valid JSON",
     [FAULT_TOO_LARGE] = "record is too large",
+    [FAULT_NO_PAYLOAD] = "no payload",
+    [FAULT_BINARY] = "a binary payload, such as Protobuf or Avro",
+    [FAULT_REGISTRY_BINARY] = "a binary payload behind a Schema Registry prefix (Avro or Protobuf)",
+    [FAULT_AMBIGUOUS_FIELDS] = "several fields could be meant",
+    [FAULT_NO_ID] = "no event id",
 };
 
 const char *row_fault_reason(row_fault fault) {

@@ -13,6 +13,7 @@ enum {
     SOURCE_ID = 4,
     SOURCE_TILES = 8,
     SOURCE_OFFSETS = 16, /* hxs_events.partition and .offset, and the partitions' names */
+    SOURCE_KEYS = 32,    /* what a topic's keys show: source_info.topic_*, and notes at the end */
 };
 
 typedef struct {
@@ -68,8 +69,9 @@ typedef struct {
     const char *lat, *lon, *time, *asset, *id; /* the columns in use, or NULL */
     const char *const *partitions; /* checkpoint names by index; NULL where it cannot be replayed */
     size_t partition_count;
-    int32_t topic_partitions; /* 0 for files */
+    int32_t topic_partitions;                /* 0 for files */
     int topic_resolution, topic_partitioner; /* what a topic's keys show, or -1 */
+    bool topic_keys_are_bare;
     int64_t rejected;
     const source_rejection *rejections;
     size_t rejection_count;

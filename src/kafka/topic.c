@@ -1,0 +1,252 @@
+#include "kafka/topic.h"
+
+#include <stdio.h>
+
+enum { DEFAULT_TIMEOUT_MS = 15000 };
+
+/* One call to librdkafka's admin interface, from its options to its answer. */
+typedef struct {
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+    rd_kafka_event_t *answer;
+} request;
+
+static request request_new(kafka_topic *topic, rd_kafka_admin_op_t kind) {
+    rd_kafka_t *handle = topic->client.handle;
+    rd_kafka_poll(handle, 0);
+    request made = {rd_kafka_AdminOptions_new(handle, kind), rd_kafka_queue_new(handle)};
+    rd_kafka_AdminOptions_set_request_timeout(made.options, topic->timeout_ms, NULL, 0);
+    return made;
+}
+
+static void request_free(request *call) {
+    rd_kafka_event_destroy(call->answer);
+    rd_kafka_queue_destroy(call->queue);
+    rd_kafka_AdminOptions_destroy(call->options);
+}
+
+static hxs_status checked(rd_kafka_resp_err_t code, const char *what, const char *name,
+                          hxs_error *err) {
+    hxs_status status = kafka_status_of(code);
+    if (status == HXS_OK)
+        return HXS_OK;
+    return HXS_FAIL(err, status, "cannot read %s %s: %s. Check the brokers and this user's ACLs",
+                    what, name, rd_kafka_err2str(code));
+}
+
+static hxs_status request_wait(request *call, const char *what, const char *name, hxs_error *err) {
+    while (!call->answer)
+        call->answer = rd_kafka_queue_poll(call->queue, -1);
+    return checked(rd_kafka_event_error(call->answer), what, name, err);
+}
+
+static hxs_status take_description(kafka_topic *topic, const rd_kafka_TopicDescription_t *found,
+                                   hxs_error *err) {
+    rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(found));
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !*topic->identity)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "the cluster has no topic %s. Check -t, or create it",
+                        topic->name);
+    HXS_TRY(checked(code, "the topic", topic->name, err));
+    char *cluster_id = rd_kafka_clusterid(topic->client.handle, topic->timeout_ms);
+    if (!cluster_id)
+        return checked(RD_KAFKA_RESP_ERR__TIMED_OUT, "the cluster id for", topic->name, err);
+    char identity[sizeof topic->identity];
+    snprintf(identity, sizeof identity, "kafka:%s:%s:%s", cluster_id, topic->name,
+             rd_kafka_Uuid_base64str(rd_kafka_TopicDescription_topic_id(found)));
+    rd_kafka_mem_free(topic->client.handle, cluster_id);
+    if (!*topic->identity)
+        memcpy(topic->identity, identity, sizeof identity);
+    else if (strcmp(identity, topic->identity) != 0)
+        return HXS_FAIL(err, HXS_ERR_STATE,
+                        "topic %s was deleted and made again. Run this again to read the new one",
+                        topic->name);
+    size_t count;
+    rd_kafka_TopicDescription_partitions(found, &count);
+    topic->partition_count = HXS_MAX(topic->partition_count, (int32_t)count);
+    return HXS_OK;
+}
+
+hxs_status kafka_topic_refresh(kafka_topic *topic, hxs_error *err) {
+    HXS_AUTO(request_free) request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
+    rd_kafka_TopicCollection_t *names = rd_kafka_TopicCollection_of_topic_names(&topic->name, 1);
+    rd_kafka_DescribeTopics(topic->client.handle, names, call.options, call.queue);
+    rd_kafka_TopicCollection_destroy(names);
+    HXS_TRY(request_wait(&call, "the topic", topic->name, err));
+    size_t count;
+    const rd_kafka_TopicDescription_t **found = rd_kafka_DescribeTopics_result_topics(
+        rd_kafka_event_DescribeTopics_result(call.answer), &count);
+    return take_description(topic, found[0], err);
+}
+
+hxs_status kafka_topic_open(kafka_topic **out, const kafka_options *options, hxs_error *err) {
+    if (!options->topic || !*options->topic)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "name the topic with -t TOPIC");
+    HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
+    HXS_TRY(HXS_NEW(topic, 1, err));
+    topic->name = options->topic;
+    topic->timeout_ms = DEFAULT_TIMEOUT_MS;
+    /* The end of a partition includes the records of transactions that are still open. */
+    kafka_setup setup = {RD_KAFKA_CONSUMER, .role = "hexshift",
+                         .fixed = (const char *[]){"isolation.level", "read_uncommitted", NULL}};
+    HXS_TRY(kafka_client_open(&topic->client, options, &setup, err));
+    HXS_TRY(kafka_client_connect(&topic->client, err));
+    HXS_TRY(kafka_topic_refresh(topic, err));
+    *out = topic;
+    topic = NULL;
+    return HXS_OK;
+}
+
+void kafka_topic_close(kafka_topic **topic) {
+    if (*topic)
+        kafka_client_close(&(*topic)->client);
+    free(*topic);
+    *topic = NULL;
+}
+
+char *kafka_checkpoint_name(char out[HXS_PARTITION_NAME_SIZE], const kafka_topic *topic,
+                            int32_t partition) {
+    snprintf(out, HXS_PARTITION_NAME_SIZE, "%s:%d", topic->identity, partition);
+    return out;
+}
+
+static rd_kafka_topic_partition_list_t *every_partition(const kafka_topic *topic, int64_t offset) {
+    rd_kafka_topic_partition_list_t *list =
+        rd_kafka_topic_partition_list_new(topic->partition_count);
+    for (int32_t partition = 0; partition < topic->partition_count; partition++)
+        rd_kafka_topic_partition_list_add(list, topic->name, partition)->offset = offset;
+    return list;
+}
+
+static hxs_status take_offsets(int64_t **out, const kafka_topic *topic,
+                               const rd_kafka_topic_partition_list_t *list, hxs_error *err) {
+    for (int i = 0; i < list->cnt; i++)
+        HXS_TRY(checked(list->elems[i].err, "the offsets of", topic->name, err));
+    HXS_TRY(HXS_NEW(*out, topic->partition_count, err));
+    for (int i = 0; i < list->cnt; i++)
+        if (list->elems[i].partition < topic->partition_count)
+            (*out)[list->elems[i].partition] = list->elems[i].offset;
+    return HXS_OK;
+}
+
+static hxs_status list_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err) {
+    HXS_AUTO(kafka_list_free) rd_kafka_topic_partition_list_t *list = every_partition(topic, query);
+    rd_kafka_poll(topic->client.handle, 0);
+    HXS_TRY(checked(rd_kafka_offsets_for_times(topic->client.handle, list, topic->timeout_ms),
+                    "the offsets of", topic->name, err));
+    return take_offsets(out, topic, list, err);
+}
+
+hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, hxs_error *err) {
+    if (time_us <= 0)
+        return list_offsets(out, topic, RD_KAFKA_OFFSET_BEGINNING, err);
+    /* The end comes first, so that a record that arrives between the two answers is after it. */
+    HXS_TRY(list_offsets(out, topic, RD_KAFKA_OFFSET_END, err));
+    if (time_us == KAFKA_END)
+        return HXS_OK;
+    HXS_AUTO_FREE int64_t *found = NULL;
+    HXS_TRY(list_offsets(&found, topic, time_us / 1000, err));
+    for (int32_t partition = 0; partition < topic->partition_count; partition++)
+        if (found[partition] >= 0)
+            (*out)[partition] = HXS_MIN(found[partition], (*out)[partition]);
+    return HXS_OK;
+}
+
+hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
+                               hxs_error *err) {
+    HXS_AUTO(request_free)
+    request call = request_new(topic, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
+    HXS_AUTO(kafka_list_free) rd_kafka_topic_partition_list_t *list = every_partition(topic, -1);
+    rd_kafka_ListConsumerGroupOffsets_t *asked = rd_kafka_ListConsumerGroupOffsets_new(group, list);
+    rd_kafka_ListConsumerGroupOffsets(topic->client.handle, &asked, 1, call.options, call.queue);
+    rd_kafka_ListConsumerGroupOffsets_destroy(asked);
+    HXS_TRY(request_wait(&call, "the offsets of group", group, err));
+    size_t count;
+    const rd_kafka_group_result_t *found = rd_kafka_ListConsumerGroupOffsets_result_groups(
+        rd_kafka_event_ListConsumerGroupOffsets_result(call.answer), &count)[0];
+    HXS_TRY(checked(rd_kafka_error_code(rd_kafka_group_result_error(found)), "the offsets of group",
+                    group, err));
+    return take_offsets(out, topic, rd_kafka_group_result_partitions(found), err);
+}
+
+static hxs_status find_lags(int64_t **out, bool *has_committed, kafka_topic *topic,
+                            const char *group, hxs_error *err) {
+    HXS_AUTO_FREE int64_t *committed = NULL;
+    HXS_AUTO_FREE int64_t *starts = NULL;
+    HXS_TRY(kafka_group_offsets(&committed, topic, group, err));
+    HXS_TRY(kafka_offsets_at(&starts, topic, KAFKA_START, err));
+    HXS_TRY(kafka_offsets_at(out, topic, KAFKA_END, err));
+    *has_committed = false;
+    for (int32_t i = 0; i < topic->partition_count; i++) {
+        *has_committed = *has_committed || committed[i] >= 0;
+        (*out)[i] = HXS_MAX((*out)[i] - HXS_MAX(committed[i], starts[i]), 0);
+    }
+    return HXS_OK;
+}
+
+hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, const char *group, hxs_error *err) {
+    bool has_committed;
+    return find_lags(out, &has_committed, topic, group, err);
+}
+
+hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *group,
+                                 hxs_error *err) {
+    HXS_AUTO_FREE int64_t *lags = NULL;
+    bool has_committed;
+    HXS_TRY(kafka_topic_refresh(topic, err));
+    HXS_TRY(find_lags(&lags, &has_committed, topic, group, err));
+    if (!has_committed)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "group %s has no offsets on topic %s. Check -G", group,
+                        topic->name);
+    *out = 0;
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        *out += lags[i];
+    return HXS_OK;
+}
+
+hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, const char *role,
+                                     hxs_error *err) {
+    HXS_AUTO(request_free)
+    request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS);
+    rd_kafka_DescribeConsumerGroups(topic->client.handle, &group, 1, call.options, call.queue);
+    HXS_TRY(request_wait(&call, "group", group, err));
+    size_t count;
+    const rd_kafka_ConsumerGroupDescription_t *found =
+        rd_kafka_DescribeConsumerGroups_result_groups(
+            rd_kafka_event_DescribeConsumerGroups_result(call.answer), &count)[0];
+    rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(found));
+    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND)
+        return HXS_OK;
+    HXS_TRY(checked(code, "group", group, err));
+    for (size_t i = 0; i < rd_kafka_ConsumerGroupDescription_member_count(found); i++) {
+        const rd_kafka_MemberDescription_t *member =
+            rd_kafka_ConsumerGroupDescription_member(found, i);
+        const char *id = rd_kafka_MemberDescription_client_id(member);
+        if (strlen(id) < strlen(role) || strcmp(id + strlen(id) - strlen(role), role) != 0)
+            return HXS_FAIL(err, HXS_ERR_STATE,
+                            "group %s has a foreign member (client %s on %s), and each would miss "
+                            "the partitions given to the other. Use a new group with -G",
+                            group, id, rd_kafka_MemberDescription_host(member));
+    }
+    return HXS_OK;
+}
+
+void kafka_topic_settings(int64_t *values, kafka_topic *topic, const char *const *names,
+                          size_t count) {
+    HXS_AUTO(request_free) request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+    rd_kafka_ConfigResource_t *asked =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
+    rd_kafka_DescribeConfigs(topic->client.handle, &asked, 1, call.options, call.queue);
+    rd_kafka_ConfigResource_destroy(asked);
+    if (request_wait(&call, "the settings of", topic->name, NULL) != HXS_OK)
+        return;
+    size_t found;
+    const rd_kafka_ConfigResource_t *resource = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(call.answer), &found)[0];
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &found);
+    for (size_t entry = 0; entry < found; entry++) {
+        const char *value = rd_kafka_ConfigEntry_value(entries[entry]);
+        for (size_t i = 0; value && i < count; i++)
+            if (strcmp(rd_kafka_ConfigEntry_name(entries[entry]), names[i]) == 0)
+                values[i] = strtoll(value, NULL, 10);
+    }
+}
