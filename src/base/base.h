@@ -78,6 +78,11 @@ static inline hxs_span hxs_text_at(hxs_texts column, size_t row) {
 /* For qsort() and bsearch() over uint64_t, or over structs that start with one. */
 int hxs_compare_u64(const void *a, const void *b);
 
+/* `values` are ascending. */
+static inline bool hxs_contains_u64(const uint64_t *values, size_t count, uint64_t value) {
+    return count > 0 && bsearch(&value, values, count, sizeof value, hxs_compare_u64);
+}
+
 /* Sorts, drops repeats, and returns how many are left. */
 size_t hxs_sort_unique_u64(uint64_t *values, size_t count);
 
