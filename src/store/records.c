@@ -1,0 +1,78 @@
+#include "store/records.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    char text[HXS_NAME_SIZE];
+} name;
+
+static const char *name_record(name *out, const hxs_record *record) {
+    snprintf(out->text, sizeof out->text, "region:%" PRIu64 ":%" PRIx64, record->epoch,
+             record->region);
+    return out->text;
+}
+
+static hxs_status take(hxs_record *record, uint64_t stamp, hxs_span head, hxs_error *err) {
+    HXS_TRY(hxs_record_decode(record, head, err));
+    record->stamp = stamp;
+    return HXS_OK;
+}
+
+hxs_status hxs_records_load(hxs_store *store, hxs_record *const *records, size_t count,
+                            hxs_error *err) {
+    HXS_AUTO_FREE name *names = NULL;
+    HXS_AUTO_FREE hxs_read *reads = NULL;
+    HXS_TRY(HXS_NEW(names, count, err));
+    HXS_TRY(HXS_NEW(reads, count, err));
+    for (size_t i = 0; i < count; i++)
+        reads[i].name = name_record(&names[i], records[i]);
+    HXS_TRY(hxs_store_read(store, reads, count, err));
+    for (size_t i = 0; i < count; i++)
+        HXS_TRY(take(records[i], reads[i].stamp, reads[i].head, err));
+    return HXS_OK;
+}
+
+hxs_status hxs_records_save(bool *applied, hxs_store *store, hxs_record *const *records,
+                            size_t count, hxs_error *err) {
+    HXS_AUTO_FREE name *names = NULL;
+    HXS_AUTO(hxs_write_batch_free) hxs_write_batch batch = {0};
+    HXS_TRY(HXS_NEW(names, count, err));
+    for (size_t i = 0; i < count; i++) {
+        hxs_record_encode(&batch.heads, records[i]);
+        hxs_write write = {name_record(&names[i], records[i]), records[i]->stamp};
+        HXS_TRY(hxs_write_batch_add(&batch, write, err));
+    }
+    HXS_TRY(hxs_write_batch_send(&batch, store, err));
+    for (size_t i = 0; i < count; i++) {
+        const hxs_write *write = &batch.writes[i];
+        if (applied)
+            applied[i] = write->applied;
+        if (write->applied)
+            records[i]->stamp = write->stamp;
+        else
+            HXS_TRY(take(records[i], write->found_stamp, write->found_head, err));
+    }
+    return HXS_OK;
+}
+
+hxs_status hxs_records_each(hxs_store *store, uint64_t epoch, const hxs_cell *regions, size_t count,
+                            hxs_records_visitor visit, void *context, hxs_error *err) {
+    HXS_AUTO_FREE hxs_record *records = NULL;
+    hxs_record *pointers[HXS_RECORD_CHUNK];
+    HXS_TRY(HXS_NEW(records, HXS_MIN(count, HXS_RECORD_CHUNK), err));
+    hxs_status status = HXS_OK;
+    for (size_t done = 0; done < count && status == HXS_OK; done += HXS_RECORD_CHUNK) {
+        size_t size = HXS_MIN(count - done, HXS_RECORD_CHUNK);
+        for (size_t i = 0; i < size; i++) {
+            records[i] = (hxs_record){.epoch = epoch, .region = regions[done + i]};
+            pointers[i] = &records[i];
+        }
+        status = hxs_records_load(store, pointers, size, err);
+        if (status == HXS_OK)
+            status = visit(pointers, size, context, err);
+        for (size_t i = 0; i < size; i++)
+            hxs_record_free(&records[i]);
+    }
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Regions' records in the store, many to a round trip. */
+#ifndef HXS_RECORDS_H
+#define HXS_RECORDS_H
+
+#include "state/record.h"
+#include "store/store.h"
+
+/* Reads each record by its epoch and region. */
+hxs_status hxs_records_load(hxs_store *store, hxs_record *const *records, size_t count,
+                            hxs_error *err);
+
+/* Saves each record if it is unchanged in the store, and otherwise replaces it with what stands
+ * there. Either way it is then as stored. `applied` may be NULL. */
+hxs_status hxs_records_save(bool *applied, hxs_store *store, hxs_record *const *records,
+                            size_t count, hxs_error *err);
+
+/* Loads the regions' records a chunk at a time, and lends each chunk to `visit`. */
+typedef hxs_status (*hxs_records_visitor)(hxs_record *const *records, size_t count, void *context,
+                                          hxs_error *err);
+hxs_status hxs_records_each(hxs_store *store, uint64_t epoch, const hxs_cell *regions, size_t count,
+                            hxs_records_visitor visit, void *context, hxs_error *err);
+
+/* The most records in such a chunk. */
+#define HXS_RECORD_CHUNK 256
+
+#endif
