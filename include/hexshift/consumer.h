@@ -47,6 +47,11 @@ hxs_status hxs_consumer_partition(int32_t *index, hxs_consumer *consumer, const 
 hxs_status hxs_consumer_apply(uint8_t *outcomes, hxs_consumer *consumer, const hxs_events *events,
                               hxs_error *err);
 
+/* Says which events hxs_consumer_apply() would reject, and calls the others HXS_ADMITTED. It does
+ * not touch the store, so it can run before a checkpoint passes them, and from any thread. */
+hxs_status hxs_consumer_check(uint8_t *outcomes, const hxs_schema *schema, const hxs_events *events,
+                              hxs_error *err);
+
 /* Notes that nothing at or below `offset` remains to be applied, as after a transaction marker. */
 void hxs_consumer_skip_to(hxs_consumer *consumer, int32_t partition, int64_t offset);
 

@@ -1,0 +1,376 @@
+/* Applying a batch, in rounds: route the events that are left to slots, read what is new in those,
+ * write each by one swap, and unblock the rest. Without a move or a rival, one round does it. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "consume/consumer.h"
+#include "consume/effects.h"
+
+enum { PENDING = UINT8_MAX, OFFSET_ID_SIZE = 40, PREFETCH_AHEAD = 8 };
+
+typedef struct {
+    hxs_consumer *consumer;
+    const hxs_events *events;
+    hxs_effects effects;
+    uint8_t *outcomes; /* by row */
+    bool *maybe_ours;  /* by row: a write whose reply was lost may have admitted it */
+    int64_t now_us;
+
+    /* By place among the events that are left. */
+    size_t left;
+    uint32_t *rows;
+    hxs_cached_region **regions;
+    hxs_cached_slot **slots; /* NULL if blocked */
+    double *lat_deg, *lon_deg;
+    hxs_cell *cells;
+
+    uint32_t *rows_by_slot;
+    hxs_id_print *prints; /* in the same order */
+    hxs_slot_list touched, writing;
+    hxs_cached_region **blocked;
+    size_t blocked_count;
+    hxs_buffer facts;
+    hxs_fact_set folded;
+} batch;
+
+static void batch_free(batch *b) {
+    hxs_slot_list_free(&b->touched);
+    hxs_slot_list_free(&b->writing);
+    hxs_buffer_free(&b->facts);
+    hxs_fact_set_free(&b->folded);
+}
+
+static void *carve(char **at, size_t size) {
+    *at += size;
+    return *at - size;
+}
+
+static hxs_status allocate(batch *b, hxs_error *err) {
+    size_t n = b->events->count;
+    b->consumer->scratch.failed = false;
+    char *at =
+        hxs_buffer_room(&b->consumer->scratch, n * (sizeof(hxs_id_print) + 6 * sizeof(uint64_t) +
+                                                    2 * sizeof(uint32_t) + 2));
+    if (!at)
+        return HXS_FAIL_MEMORY(err);
+    b->prints = carve(&at, n * sizeof(hxs_id_print));
+    b->lat_deg = carve(&at, n * sizeof(double));
+    b->lon_deg = carve(&at, n * sizeof(double));
+    b->cells = carve(&at, n * sizeof(hxs_cell));
+    b->regions = carve(&at, n * sizeof(void *));
+    b->slots = carve(&at, n * sizeof(void *));
+    b->blocked = carve(&at, n * sizeof(void *));
+    b->rows = carve(&at, n * sizeof(uint32_t));
+    b->rows_by_slot = carve(&at, n * sizeof(uint32_t));
+    b->outcomes = carve(&at, n);
+    b->maybe_ours = memset(carve(&at, n), 0, n);
+    return HXS_OK;
+}
+
+static const hxs_partition *partition_of(const batch *b, size_t row) {
+    return b->events->offset ? &b->consumer->partitions.items[b->events->partition[row]] : NULL;
+}
+
+/* Drops the events that are settled, or that a checkpoint covers. */
+static void keep_pending(batch *b) {
+    size_t kept = 0;
+    for (size_t i = 0; i < b->left; i++) {
+        uint32_t row = b->rows[i];
+        const hxs_partition *partition = partition_of(b, row);
+        if (b->outcomes[row] != PENDING)
+            continue;
+        if (partition && b->events->offset[row] <= partition->held.value.consumed)
+            b->outcomes[row] = HXS_REDELIVERED;
+        else
+            b->rows[kept++] = row;
+    }
+    b->left = kept;
+}
+
+static hxs_status find_regions(bool *outdated, batch *b, hxs_error *err) {
+    hxs_cache *cache = &b->consumer->cache;
+    for (size_t i = 0; i < b->left; i++) {
+        b->lat_deg[i] = b->events->lat_deg[b->rows[i]];
+        b->lon_deg[i] = b->events->lon_deg[b->rows[i]];
+    }
+    HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, b->left,
+                                cache->control.resolution, err));
+    for (size_t i = 0; i < b->left; i++)
+        HXS_TRY(hxs_cache_region(&b->regions[i], cache, b->cells[i], err));
+    return hxs_cache_load(outdated, cache, err);
+}
+
+static void block(batch *b, hxs_cached_region *region, bool needs_slot) {
+    if (!region->is_blocked && !region->needs_slot)
+        b->blocked[b->blocked_count++] = region;
+    *(needs_slot ? &region->needs_slot : &region->is_blocked) = true;
+}
+
+static hxs_status assign_slot(batch *b, size_t i, hxs_error *err) {
+    hxs_cached_region *region = b->regions[i];
+    const hxs_slot_set *set = &region->record.current;
+    size_t at = hxs_slot_set_find(set, b->cells[i]);
+    hxs_cached_slot *slot = at < set->count ? region->slots[at] : NULL;
+    b->slots[i] = NULL;
+    if (!slot || slot->count == 0) {
+        region->used_us = b->now_us;
+        if (at < set->count)
+            HXS_TRY(hxs_cache_slot(&slot, region, at, err));
+        if (!slot || !set->refs[at].in_use) {
+            block(b, region, slot != NULL);
+            return HXS_OK;
+        }
+        HXS_TRY(hxs_slot_list_add(&b->touched, &slot->held, err));
+    }
+    slot->count++;
+    b->slots[i] = slot;
+    return HXS_OK;
+}
+
+/* The position decides the slot, at whichever resolution its region's state now has. */
+static hxs_status find_slots(batch *b, hxs_error *err) {
+    unsigned resolutions = 0;
+    for (size_t i = 0; i < b->left; i++)
+        resolutions |= 1U << b->regions[i]->record.current.resolution;
+    for (int resolution = b->consumer->cache.control.resolution;;) {
+        for (size_t i = 0; i < b->left && resolutions >> resolution & 1; i++)
+            if (b->regions[i]->record.current.resolution == resolution)
+                HXS_TRY(assign_slot(b, i, err));
+        resolutions &= ~(1U << resolution);
+        if (!resolutions)
+            return HXS_OK;
+        resolution = __builtin_ctz(resolutions);
+        HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, b->left, resolution, err));
+    }
+}
+
+static hxs_span id_of(const batch *b, size_t row, char made[OFFSET_ID_SIZE]) {
+    hxs_span id = hxs_text_at(b->events->id, row);
+    const hxs_partition *partition = partition_of(b, row);
+    if (id.size > 0 || !partition)
+        return id;
+    return (hxs_span){made, (size_t)snprintf(made, OFFSET_ID_SIZE, "%016" PRIx64 ":%" PRId64,
+                                             partition->name_hash, b->events->offset[row])};
+}
+
+static hxs_cached_slot *slot_at(const hxs_slot_list *list, size_t i) {
+    return (hxs_cached_slot *)list->items[i];
+}
+
+static void group_by_slot(batch *b, uint32_t now_s) {
+    for (size_t i = 0, first = 0; i < b->touched.count; i++) {
+        hxs_cached_slot *slot = slot_at(&b->touched, i);
+        slot->first = (uint32_t)first;
+        first += slot->count;
+        slot->count = 0;
+    }
+    for (size_t i = 0; i < b->left; i++) {
+        hxs_cached_slot *slot = b->slots[i];
+        if (!slot)
+            continue;
+        char made[OFFSET_ID_SIZE];
+        size_t place = slot->first + slot->count++;
+        b->rows_by_slot[place] = b->rows[i];
+        b->prints[place] = hxs_id_print_of(id_of(b, b->rows[i], made), now_s);
+    }
+}
+
+/* Learns the ids that others have added, and fetches facts that are due to be folded. */
+static hxs_status read_slots(batch *b, hxs_error *err) {
+    HXS_AUTO(hxs_slot_list_free) hxs_slot_list unread = {0};
+    for (size_t i = 0; i < b->touched.count; i++) {
+        hxs_held_slot *held = b->touched.items[i];
+        held->follows[HXS_FACTS] = held->loaded && hxs_slot_wants_folding(&held->slot);
+        held->read_to[HXS_FACTS] = (hxs_cursor){0};
+        held->fresh[HXS_FACTS].size = 0;
+        if (!hxs_held_slot_is_read(held))
+            HXS_TRY(hxs_slot_list_add(&unread, held, err));
+    }
+    while (unread.count > 0) {
+        HXS_TRY(hxs_slots_read_some(b->consumer->cache.store, &unread, err));
+        size_t kept = 0;
+        for (size_t i = 0; i < unread.count; i++) {
+            hxs_cached_slot *slot = slot_at(&unread, i);
+            hxs_buffer *ids = &slot->held.fresh[HXS_IDS];
+            if (ids->size > 0)
+                HXS_TRY(hxs_id_index_learn(&slot->region->ids, hxs_buffer_span(ids),
+                                           b->consumer->horizon_s, err));
+            hxs_buffer_free(ids);
+            if (!hxs_held_slot_is_read(&slot->held))
+                unread.items[kept++] = &slot->held;
+        }
+        unread.count = kept;
+    }
+    return HXS_OK;
+}
+
+/* A consumer that stalled may find that others consumed its batch and that the ids have expired
+ * since. So when the horizon has moved, the checkpoints are read again before anything is added. */
+static hxs_status check_horizon(bool *moved, batch *b, hxs_error *err) {
+    hxs_consumer *consumer = b->consumer;
+    uint32_t horizon_s;
+    HXS_TRY(hxs_horizon_load(&horizon_s, &(uint64_t){0}, consumer->cache.store, err));
+    *moved = horizon_s > consumer->horizon_s;
+    if (*moved)
+        HXS_TRY(hxs_partitions_renew_batch(&consumer->partitions, consumer->cache.store, err));
+    consumer->horizon_s = HXS_MAX(consumer->horizon_s, horizon_s);
+    return HXS_OK;
+}
+
+static hxs_outcome repeat_outcome(const batch *b, size_t row) {
+    const hxs_partition *partition = partition_of(b, row);
+    bool came_before = partition && b->events->offset[row] <= partition->redelivered_to;
+    return came_before || b->maybe_ours[row] ? HXS_REDELIVERED : HXS_DUPLICATE;
+}
+
+static hxs_status add_facts(batch *b, hxs_held_slot *held, hxs_buffer *facts, hxs_error *err) {
+    HXS_TRY(hxs_buffer_status(facts, err));
+    if (facts->size == 0)
+        return HXS_OK;
+    HXS_TRY(hxs_facts_fold(&b->folded, hxs_buffer_span(facts), err));
+    if (held->follows[HXS_FACTS])
+        hxs_slot_replace_facts(&held->slot, &b->folded);
+    else
+        for (size_t i = 0; i < b->folded.count; i++)
+            hxs_slot_add_fact(&held->slot, &b->folded.facts[i]);
+    hxs_buffer_free(&held->fresh[HXS_FACTS]);
+    return HXS_OK;
+}
+
+/* The ids enter the index at once, so that it also catches retries within the batch. */
+static hxs_status admit(batch *b, hxs_cached_slot *slot, hxs_error *err) {
+    hxs_consumer *consumer = b->consumer;
+    hxs_id_index *index = &slot->region->ids;
+    hxs_held_slot *held = &slot->held;
+    HXS_TRY(hxs_id_index_reserve(index, slot->count, consumer->horizon_s, err));
+    b->facts.size = 0;
+    hxs_buffer *facts = held->follows[HXS_FACTS] ? &held->fresh[HXS_FACTS] : &b->facts;
+    size_t end = (size_t)slot->first + slot->count;
+    for (size_t place = slot->first; place < HXS_MIN(end, slot->first + PREFETCH_AHEAD); place++)
+        __builtin_prefetch(hxs_id_index_home(index, b->prints[place]), 1);
+    for (size_t place = slot->first; place < end; place++) {
+        if (place + PREFETCH_AHEAD < end)
+            __builtin_prefetch(hxs_id_index_home(index, b->prints[place + PREFETCH_AHEAD]), 1);
+        uint32_t row = b->rows_by_slot[place];
+        if (!hxs_id_index_add(index, b->prints[place])) {
+            b->outcomes[row] = (uint8_t)repeat_outcome(b, row);
+            continue;
+        }
+        char made[OFFSET_ID_SIZE];
+        hxs_id id = {id_of(b, row, made), .admitted_s = b->prints[place].admitted_s};
+        hxs_effects_apply(&b->effects, row, id, consumer->next_arrival + row, &held->slot, facts);
+        b->outcomes[row] = HXS_ADMITTED;
+    }
+    return add_facts(b, held, facts, err);
+}
+
+static void take_back(batch *b, const hxs_cached_slot *slot) {
+    for (size_t place = slot->first; place < (size_t)slot->first + slot->count; place++) {
+        uint32_t row = b->rows_by_slot[place];
+        if (b->outcomes[row] == HXS_ADMITTED) {
+            hxs_id_index_remove(&slot->region->ids, b->prints[place]);
+            b->maybe_ours[row] |= slot->held.uncertain;
+        }
+        b->outcomes[row] = PENDING;
+    }
+}
+
+static hxs_status write_slots(batch *b, hxs_error *err) {
+    b->writing.count = 0;
+    for (size_t i = 0; i < b->touched.count; i++) {
+        hxs_cached_slot *slot = slot_at(&b->touched, i);
+        HXS_TRY(hxs_held_slot_open(&slot->held, &slot->region->record, slot->at, err));
+        if (slot->held.slot.state != HXS_SLOT_OPEN) {
+            block(b, slot->region, false);
+            continue;
+        }
+        HXS_TRY(admit(b, slot, err));
+        HXS_TRY(hxs_slot_list_add(&b->writing, &slot->held, err));
+    }
+    HXS_TRY(hxs_slots_save(b->consumer->cache.store, &b->writing, err));
+    for (size_t i = 0; i < b->writing.count; i++) {
+        hxs_cached_slot *slot = slot_at(&b->writing, i);
+        if (slot->held.lost)
+            take_back(b, slot);
+        else
+            slot->held.read_to[HXS_IDS] = hxs_log_end(&slot->held.slot.logs[HXS_IDS]);
+    }
+    return HXS_OK;
+}
+
+static hxs_status run_round(batch *b, hxs_error *err) {
+    hxs_cache *cache = &b->consumer->cache;
+    bool start_over;
+    b->touched.count = b->blocked_count = 0;
+    HXS_TRY(find_regions(&start_over, b, err));
+    if (start_over)
+        return HXS_OK;
+    HXS_TRY(find_slots(b, err));
+    HXS_TRY(read_slots(b, err));
+    HXS_TRY(check_horizon(&start_over, b, err));
+    if (!start_over) {
+        group_by_slot(b, hxs_store_now_s(cache->store));
+        HXS_TRY(write_slots(b, err));
+    }
+    for (size_t i = 0; i < b->touched.count; i++)
+        slot_at(&b->touched, i)->count = 0;
+    return b->blocked_count ? hxs_cache_unblock(cache, b->blocked, b->blocked_count, err) : HXS_OK;
+}
+
+static hxs_status run_rounds(batch *b, hxs_error *err) {
+    hxs_consumer_totals *totals = &b->consumer->totals;
+    int64_t waited_us = 0;
+    bool was_blocked = false;
+    for (keep_pending(b); b->left > 0; keep_pending(b)) {
+        int64_t began_us = hxs_steady_clock_us();
+        HXS_TRY(run_round(b, err));
+        was_blocked |= b->blocked_count > 0;
+        waited_us += was_blocked ? hxs_steady_clock_us() - began_us : 0;
+    }
+    totals->waited_us += waited_us;
+    totals->longest_wait_us = HXS_MAX(totals->longest_wait_us, waited_us);
+    return HXS_OK;
+}
+
+static hxs_status prepare(batch *b, hxs_error *err) {
+    hxs_cache *cache = &b->consumer->cache;
+    /* A field may have been declared since the schema was read. */
+    if (hxs_effects_init(&b->effects, &cache->control.schema, b->events, NULL) != HXS_OK) {
+        HXS_TRY(hxs_cache_refresh_control(cache, err));
+        HXS_TRY(hxs_effects_init(&b->effects, &cache->control.schema, b->events, err));
+    }
+    HXS_TRY(allocate(b, err));
+    hxs_effects_check(b->outcomes, &b->effects);
+    for (size_t row = 0; row < b->events->count; row++) {
+        if (b->outcomes[row] == HXS_ADMITTED) {
+            b->outcomes[row] = PENDING;
+            b->rows[b->left++] = (uint32_t)row;
+        }
+    }
+    return hxs_partitions_begin_batch(&b->consumer->partitions, cache->store, b->events, err);
+}
+
+hxs_status hxs_consumer_apply(uint8_t *outcomes, hxs_consumer *consumer, const hxs_events *events,
+                              hxs_error *err) {
+    HXS_AUTO(batch_free) batch b = {consumer, events};
+    b.now_us = hxs_store_now_us(consumer->cache.store);
+    consumer->next_arrival = HXS_MAX(consumer->next_arrival, b.now_us);
+    HXS_TRY(prepare(&b, err));
+    hxs_status status = run_rounds(&b, err);
+    consumer->next_arrival += (int64_t)events->count;
+    if (status != HXS_OK) {
+        /* Any of the writes may have happened. */
+        hxs_cache_evict(&consumer->cache, INT64_MAX);
+        return status;
+    }
+    hxs_partitions_end_batch(&consumer->partitions);
+    for (size_t row = 0; row < events->count; row++) {
+        uint8_t outcome = b.outcomes[row];
+        consumer->totals.admitted += outcome == HXS_ADMITTED;
+        consumer->totals.duplicates += outcome == HXS_DUPLICATE || outcome == HXS_REDELIVERED;
+        consumer->totals.rejected += outcome > HXS_REDELIVERED;
+    }
+    if (outcomes)
+        memcpy(outcomes, b.outcomes, events->count);
+    return HXS_OK;
+}

@@ -1,0 +1,29 @@
+/* What an event does to a cell's state, and which events can do nothing. */
+#ifndef HXS_EFFECTS_H
+#define HXS_EFFECTS_H
+
+#include <hexshift/consumer.h>
+
+#include "state/slot.h"
+
+/* A batch, with its field columns matched to the schema. */
+typedef struct {
+    const hxs_events *events;
+    const hxs_schema *schema;
+    uint8_t field_of[HXS_MAX_FIELDS]; /* by column */
+    uint8_t sum_of[HXS_MAX_FIELDS];
+} hxs_effects;
+
+/* HXS_ERR_STATE if a column is not a declared field. */
+hxs_status hxs_effects_init(hxs_effects *effects, const hxs_schema *schema,
+                            const hxs_events *events, hxs_error *err);
+
+/* HXS_ADMITTED for each event that is usable, and otherwise why not. */
+void hxs_effects_check(uint8_t *outcomes, const hxs_effects *effects);
+
+/* Adds a usable event to the slot's counts and ids, and appends its facts. One that has no time
+ * ranks by `arrival`. */
+void hxs_effects_apply(const hxs_effects *effects, size_t row, hxs_id id, int64_t arrival,
+                       hxs_slot *slot, hxs_buffer *facts);
+
+#endif
