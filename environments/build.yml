@@ -9,10 +9,13 @@ dependencies:
   - h3 >=4.4,<5
   - lmdb
   - libhiredis
+  - openssl >=3
   - jansson
   - xxhash
   - libduckdb >=1.5,<2
   - libadbc-driver-manager
   - librdkafka >=2.12
   - simdjson
+  - isa-l
+  - zstd
   - libmicrohttpd

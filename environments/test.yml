@@ -18,7 +18,6 @@ dependencies:
   - openjdk 21.*
   - maven
   - python-confluent-kafka
-  - prometheus
   - selenium
   - pyspark
   - scikit-build-core
