@@ -3,7 +3,7 @@
 #include "migrate/regions.h"
 
 static void free_slots(hxs_cached_region *region) {
-    for (size_t at = 0; at < region->slot_count; at++) {
+    for (size_t at = 0; region->slots && at < region->slot_count; at++) {
         if (region->slots[at])
             hxs_held_slot_free(&region->slots[at]->held);
         free(region->slots[at]);

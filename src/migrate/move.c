@@ -29,7 +29,8 @@ static void group_free(group *g) {
     hxs_slot_list_free(&g->slots);
 }
 
-#define EACH_ACTIVE(move, g)                                                                       \
+/* Runs the statement that follows with `move` as each active move that is not over. */
+#define EACH_ACTIVE(g)                                                                             \
     for (hxs_move **next_ = (g)->active, *move;                                                    \
          next_ < (g)->active + (g)->active_count && (move = *next_); next_++)                      \
         if (!move->is_over)
@@ -84,14 +85,14 @@ static void follow_source(hxs_held_slot *held) {
 
 static hxs_status read_sources(group *g, bool heads_only, hxs_error *err) {
     g->slots.count = 0;
-    EACH_ACTIVE(move, g) {
+    EACH_ACTIVE(g) {
         for (size_t i = 0; i < move->source_count; i++) {
             follow_source(&move->sources[i].held);
             HXS_TRY(hxs_slot_list_add(&g->slots, &move->sources[i].held, err));
         }
     }
     HXS_TRY((heads_only ? hxs_slots_read : hxs_slots_read_some)(g->store, &g->slots, err));
-    EACH_ACTIVE(move, g) {
+    EACH_ACTIVE(g) {
         notice_progress(move);
     }
     return HXS_OK;
@@ -113,7 +114,7 @@ static bool lost_a_target(const hxs_move *move) {
 static hxs_status copy_chunk(group *g, hxs_error *err) {
     for (bool again = false;; again = true) {
         g->slots.count = 0;
-        EACH_ACTIVE(move, g) {
+        EACH_ACTIVE(g) {
             if (again && !lost_a_target(move))
                 continue;
             HXS_TRY(hxs_move_copy(move, again, err));
@@ -122,7 +123,7 @@ static hxs_status copy_chunk(group *g, hxs_error *err) {
         if (g->slots.count == 0)
             return HXS_OK;
         HXS_TRY(hxs_slots_save(g->store, &g->slots, err));
-        EACH_ACTIVE(move, g) {
+        EACH_ACTIVE(g) {
             notice_progress(move);
         }
     }
@@ -131,7 +132,7 @@ static hxs_status copy_chunk(group *g, hxs_error *err) {
 /* Moves the sealed and copied moves' records on. A lost swap leaves a record as it stands. */
 static hxs_status commit(group *g, hxs_error *err) {
     g->slots.count = 0;
-    EACH_ACTIVE(move, g) {
+    EACH_ACTIVE(g) {
         if (!move->is_sealed || !all_read(move))
             continue;
         /* Other movers may have copied parts that this one skipped. */
@@ -141,7 +142,7 @@ static hxs_status commit(group *g, hxs_error *err) {
     }
     HXS_TRY(hxs_slots_read(g->store, &g->slots, err));
     size_t count = 0;
-    EACH_ACTIVE(move, g) {
+    EACH_ACTIVE(g) {
         notice_progress(move);
         if (move->is_over || !move->is_sealed || !all_read(move))
             continue;
@@ -169,14 +170,14 @@ static hxs_status seal_source(group *g, const hxs_move *move, hxs_move_source *s
  * another mover, and is tried again on the head that it brings back. */
 static hxs_status seal(group *g, hxs_error *err) {
     size_t ready = 0;
-    EACH_ACTIVE(move, g) {
+    EACH_ACTIVE(g) {
         if (all_read(move))
             g->active[ready++] = move;
     }
     g->active_count = ready;
     do {
         g->slots.count = 0;
-        EACH_ACTIVE(move, g) {
+        EACH_ACTIVE(g) {
             notice_progress(move);
             for (size_t i = 0; i < move->source_count && !move->is_over; i++)
                 HXS_TRY(seal_source(g, move, &move->sources[i], err));

@@ -228,9 +228,9 @@ static void a_backup_restores_everything_once(void **state) {
         hxs_buffer_printf(&lines, "%s\r\n\n", line);
     }
     hxs_import_totals totals;
-    assert_ok(import_text(&totals, restored, lines.data));
+    assert_ok(import_text(&totals, restored, hxs_buffer_span(&lines).data));
     assert_int_equal(totals.imported, json_object_size(backup));
-    assert_ok(import_text(&totals, restored, lines.data));
+    assert_ok(import_text(&totals, restored, hxs_buffer_span(&lines).data));
     assert_int_equal(totals.unchanged, json_object_size(backup));
     json_auto_t *again = export_cells(restored, HXS_READ_FULL);
     assert_true(json_equal(backup, again));
