@@ -28,6 +28,9 @@ void hxs_store_close(hxs_store *store);
 /* The store's location without any secret, for messages. Borrowed from the store. */
 const char *hxs_store_label(const hxs_store *store);
 
+/* How to cure a setting of the server that makes the store slow, or NULL. */
+const char *hxs_store_advice(const hxs_store *store);
+
 typedef enum {
     HXS_RULE_SUM,    /* 64-bit integers; split by a move, and conserved */
     HXS_RULE_MAX,    /* numbers */

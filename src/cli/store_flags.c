@@ -1,3 +1,5 @@
+#include <stdatomic.h>
+
 #include "cli/cli.h"
 
 #define AT(member) offsetof(cli_store, member)
@@ -17,5 +19,9 @@ hxs_status cli_store_open(hxs_store **out, const cli_store *flags, bool create, 
     options.create = create;
     options.allow_volatile = flags->allow_volatile;
     options.name = flags->name;
-    return hxs_store_open(out, location, &options, err);
+    HXS_TRY(hxs_store_open(out, location, &options, err));
+    static atomic_flag advised = ATOMIC_FLAG_INIT; /* some commands open several handles */
+    if (hxs_store_advice(*out) && !atomic_flag_test_and_set(&advised))
+        cli_warning("%s", hxs_store_advice(*out));
+    return HXS_OK;
 }

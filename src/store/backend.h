@@ -73,7 +73,8 @@ typedef struct {
 /* The first member of each backend's own struct. */
 struct hxs_backend {
     const hxs_backend_calls *calls;
-    char label[256]; /* the location, without secrets */
+    char label[256];    /* the location, without secrets */
+    const char *advice; /* as for hxs_store_advice() */
 };
 
 /* options->name is set, and is up to 249 of the characters that Kafka allows in a topic. */

@@ -99,7 +99,8 @@ static void delete_page(memory *store, object *owner, uint64_t number) {
 static hxs_status change_object(memory *store, object *target, const hxs_write *write,
                                 hxs_error *err) {
     HXS_AUTO_FREE hxs_span *copies = NULL;
-    HXS_TRY(HXS_NEW(copies, write->put_count + 1, err));
+    if (!(copies = calloc(write->put_count + 1, sizeof *copies)))
+        return HXS_FAIL_MEMORY(err);
     if (write->put_count > 0)
         HXS_TRY(HXS_GROW(target->pages, target->page_capacity,
                          target->page_count + write->put_count, err));

@@ -46,6 +46,10 @@ const char *hxs_store_label(const hxs_store *store) {
     return store->backend->label;
 }
 
+const char *hxs_store_advice(const hxs_store *store) {
+    return store->backend->advice;
+}
+
 uint64_t hxs_store_new_stamp(hxs_store *store) {
     return hxs_random(&store->stamp_seed) | 1;
 }

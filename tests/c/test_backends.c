@@ -1,5 +1,6 @@
 /* The contract of store/backend.h, on every backend. */
 #include <fcntl.h>
+#include <hiredis/hiredis.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -251,6 +252,48 @@ static void racing_writers_lose_no_update(void **state) {
     assert_bytes(page.bytes, read.head);
 }
 
+static void tell(const char *command) {
+    redisContext *server =
+        redisConnect("127.0.0.1", (int)strtol(strrchr(location, ':') + 1, NULL, 10));
+    redisReply *reply = redisCommand(server, command);
+    assert_int_equal(reply->type, REDIS_REPLY_STATUS);
+    freeReplyObject(reply);
+    redisFree(server);
+}
+
+static void a_handle_outlives_an_outage(void **state) {
+    (void)state;
+    char url[sizeof location + 16];
+    snprintf(url, sizeof url, "%s?timeout=1s", location);
+    hxs_backend *backend;
+    assert_ok(hxs_backend_open(&backend, url, NULL, &test_error));
+    hxs_write write = {"a", 0, 1, text("late")};
+    tell("CLIENT PAUSE 600000 WRITE");
+    hxs_status status = backend->calls->write(backend, &write, 1, &test_error);
+    tell("CLIENT UNPAUSE");
+    assert_fails(status, HXS_ERR_UNAVAILABLE, "timed out");
+    for (int tries = 0; tries < 100 && status == HXS_ERR_UNAVAILABLE; tries++)
+        status = backend->calls->write(backend, &write, 1, &test_error);
+    assert_ok(status);
+    assert_true(write.applied);
+    backend->calls->close(backend);
+}
+
+static void a_full_server_takes_only_writes_that_free_pages(void **state) {
+    hxs_backend *backend = *state;
+    hxs_page page = {1, text("old")};
+    write_one(backend, (hxs_write){"a", 0, 1, text("first"), &page, 1});
+    tell("CONFIG SET maxmemory 1");
+    hxs_write growing = {"a", 1, 2, text("grown"), &(hxs_page){2, text("new")}, 1};
+    assert_fails(backend->calls->write(backend, &growing, 1, &test_error), HXS_ERR_IO, "full");
+    hxs_space space;
+    assert_ok(backend->calls->space(backend, &space, &test_error));
+    assert_int_equal(space.free_bytes, 0);
+    hxs_write shrinking = {"a", 1, 3, text("shrunk"), NULL, 0, &page.number, 1};
+    assert_true(write_one(backend, shrinking).applied);
+    tell("CONFIG SET maxmemory 0");
+}
+
 /* Starts tests/support/valkey.py, whose servers last until *lifeline is closed. */
 static pid_t start_servers(int *lifeline, char server[64], char cluster[64]) {
     char script[512];
@@ -308,7 +351,13 @@ int main(void) {
         fputs("could not start the servers; run this through `make test`\n", stderr);
         return 1;
     }
-    failures += run_on("valkey", server) + run_on("cluster", cluster);
+    failures += run_on("cluster", cluster);
+    failures += run_on("valkey", server);
+    const struct CMUnitTest faults[] = {
+        TEST(a_handle_outlives_an_outage),
+        TEST(a_full_server_takes_only_writes_that_free_pages),
+    };
+    failures += cmocka_run_group_tests_name("valkey", faults, NULL, NULL);
     close(lifeline);
     waitpid(servers, NULL, 0);
     return failures;

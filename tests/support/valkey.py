@@ -183,7 +183,7 @@ class Cluster:
 
     def reshard(self, count=20):
         """Moves up to `count` slots that hold keys, each to the next node. Returns how many."""
-        keys = [key for node in self.nodes[:3] for key in node.client.keys()]
+        keys = [key for node in self.nodes[:3] for key in node.client.keys("*")]
         slots = {self.slot_of(key) for key in random.sample(keys, min(count, len(keys)))}
         for slot in slots:
             self.end_move(slot, self.begin_move(slot))

@@ -236,6 +236,17 @@ static void close_backend(hxs_backend *backend) {
     free(self);
 }
 
+/* Looks at the primaries that opening has just visited. */
+static const char *advice_for(const hxs_client *client) {
+    for (size_t i = 0; i < client->request_count && !client->allow_volatile; i++) {
+        const hxs_node *node = client->routes.nodes[client->requests[i].node];
+        if (hxs_node_syncs_late(node) && strcmp(node->facts.sync, "everysec") == 0)
+            return "the server syncs to disk once a second, and every step waits for that; set "
+                   "appendfsync always for full speed";
+    }
+    return NULL;
+}
+
 hxs_status hxs_valkey_open(hxs_backend **out, const char *url, const hxs_store_options *options,
                            hxs_error *err) {
     static const hxs_backend_calls calls = {read_objects, write_objects, measure_space,
@@ -250,6 +261,7 @@ hxs_status hxs_valkey_open(hxs_backend **out, const char *url, const hxs_store_o
         return status;
     }
     self->base.calls = &calls;
+    self->base.advice = advice_for(self->client);
     snprintf(self->base.label, sizeof self->base.label, "%s", self->client->routes.url.label);
     self->prefix_size = (size_t)snprintf(self->key, KEY_SIZE, "hexshift:%.249s:", options->name);
     hxs_script_init(&self->script, write_script);

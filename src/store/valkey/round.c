@@ -238,7 +238,7 @@ static void make_durable(round_state *round) {
     }
     for (size_t i = 0; i < round->client->request_count; i++) {
         hxs_request *request = &round->client->requests[i];
-        if (request->done || !request->reply)
+        if (request->done || !request->reply || request->node < 0)
             continue;
         request->done = round->parts[request->node].usable;
         request->repeated |= !request->done;

@@ -65,16 +65,19 @@ char *hxs_address_format(char out[HXS_ADDRESS_SIZE], const hxs_address *address)
 /* Replaces *out. A percent sign that starts no escape stands for itself. */
 static hxs_status unescape(char **out, hxs_span text, hxs_error *err) {
     free(*out);
-    HXS_TRY(HXS_NEW(*out, text.size + 1, err));
+    char *to = *out = strndup(text.data, text.size);
+    if (!to)
+        return HXS_FAIL_MEMORY(err);
     const unsigned char *in = (const unsigned char *)text.data;
-    for (size_t i = 0, length = 0; i < text.size; i++) {
+    for (size_t i = 0; i < text.size; i++) {
         char byte = text.data[i];
         if (byte == '%' && i + 2 < text.size && isxdigit(in[i + 1]) && isxdigit(in[i + 2])) {
             byte = (char)strtol((char[]){text.data[i + 1], text.data[i + 2], 0}, NULL, 16);
             i += 2;
         }
-        (*out)[length++] = byte;
+        *to++ = byte;
     }
+    *to = '\0';
     return HXS_OK;
 }
 
