@@ -1,0 +1,13 @@
+# Embeds each file of page/ as a string: page/map.js becomes map_js.
+file(GLOB page_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+set(page_strings "")
+foreach(file ${page_files})
+  cmake_path(GET file FILENAME name)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND page_strings "static const char ${name}[] = \"${bytes}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/page_files.h CONTENT "@page_strings@" @ONLY)
+target_include_directories(hexshift_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
