@@ -1,6 +1,7 @@
 #include <h3/h3api.h>
 #include <librdkafka/rdkafka.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "layout/layout_json.h"
 #include "layout/salts.h"
@@ -140,10 +141,48 @@ static void damage_is_named_and_extra_members_are_ignored(void **state) {
     assert_fails(hxs_layout_from_json(&layout, "{\"for", 5, &test_error), HXS_ERR_CORRUPT, "JSON");
 }
 
+/* The vectors were worked out in Python, apart from this library. */
+static void the_documented_vectors_hold(void **state) {
+    (void)state;
+    char path[4096], page[16384] = {0};
+    snprintf(path, sizeof path, "%.*s/../../docs/formats.md",
+             (int)(strrchr(__FILE__, '/') - __FILE__), __FILE__);
+    FILE *file = fopen(path, "r");
+    assert_true(file && fread(page, 1, sizeof page - 1, file) > 0);
+    fclose(file);
+    const char *json = strstr(page, "{\"format\"");
+    HXS_AUTO(hxs_layout_free) hxs_layout layout = {0};
+    assert_ok(hxs_layout_from_json(&layout, json, strcspn(json, "`"), &test_error));
+
+    int checked = 0;
+    char *lines = strstr(page, "| Latitude |");
+    for (char *line; (line = strsep(&lines, "\n"));) {
+        char *fields[9] = {0}, text[HXS_KEY_SIZE];
+        for (size_t i = 0; i < HXS_COUNT_OF(fields); i++)
+            fields[i] = strsep(&line, "|");
+        if (!fields[8] || !strchr(fields[4], '`'))
+            continue;
+        double lat_deg = strtod(fields[1], NULL), lon_deg = strtod(fields[2], NULL);
+        const int32_t between_spaces[] = {1, (int32_t)strlen(fields[3]) - 1};
+        hxs_events event = {1, &lat_deg, &lon_deg, .asset = {between_spaces, fields[3]}};
+        hxs_key key;
+        assert_ok(hxs_layout_keys(&key, &layout, &event, &test_error));
+        size_t length = hxs_key_format(text, key);
+        assert_int_equal(length, strlen(fields[4]) - strlen(" `` "));
+        assert_memory_equal(text, fields[4] + 2, length);
+        for (hxs_partitioner each = 0; each < HXS_PARTITIONER_COUNT; each++)
+            assert_int_equal(hxs_partition_of(each, text, length, 12),
+                             strtol(fields[5 + each], NULL, 10));
+        checked++;
+    }
+    assert_int_equal(checked, 8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_follow_cutover_salts_and_spelling),
         cmocka_unit_test(salts_are_checked_merged_and_dropped),
+        cmocka_unit_test(the_documented_vectors_hold),
         cmocka_unit_test(a_large_layout_survives_json),
         cmocka_unit_test(damage_is_named_and_extra_members_are_ignored),
     };
