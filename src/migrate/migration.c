@@ -1,6 +1,7 @@
 /* A migration from start to finish, as the operator steers it. */
 #include <inttypes.h>
 
+#include "migrate/phase.h"
 #include "migrate/regions.h"
 #include "store/layouts.h"
 
@@ -13,7 +14,7 @@ hxs_status hxs_migration_of(hxs_migration *out, hxs_store *store, hxs_error *err
     return hxs_layout_cutover_time(&out->cutover_us, store, err);
 }
 
-static hxs_status refuse_phase(const hxs_control *control, hxs_error *err) {
+hxs_status hxs_phase_refuse(const hxs_control *control, hxs_error *err) {
     switch (control->phase) {
     case HXS_MIGRATION_NONE:
         return HXS_FAIL(err, HXS_ERR_STATE,
@@ -37,11 +38,11 @@ static hxs_status refuse_phase(const hxs_control *control, hxs_error *err) {
     }
 }
 
-static hxs_status check_target(const hxs_control *control, int target, hxs_error *err) {
+hxs_status hxs_phase_check_target(const hxs_control *control, int target, hxs_error *err) {
     if (target < 0 || target > HXS_MAX_RESOLUTION)
         return HXS_FAIL(err, HXS_ERR_INPUT, "a resolution is from 0 to 15, not %d", target);
     if (control->phase != HXS_MIGRATION_NONE)
-        return refuse_phase(control, err);
+        return hxs_phase_refuse(control, err);
     if (target == control->resolution)
         return HXS_FAIL(err, HXS_ERR_STATE, "the store is already at resolution %d", target);
     if (abs(target - control->resolution) > HXS_MAX_COVER_STEPS)
@@ -58,7 +59,7 @@ hxs_status hxs_migrate_start(hxs_store *store, int to_resolution, hxs_error *err
         HXS_TRY(hxs_control_load(&control, store, err));
         if (control.phase == HXS_MIGRATION_RUNNING && control.target == to_resolution)
             break;
-        HXS_TRY(check_target(&control, to_resolution, err));
+        HXS_TRY(hxs_phase_check_target(&control, to_resolution, err));
         control.phase = HXS_MIGRATION_RUNNING;
         control.target = to_resolution;
         control.started_us = hxs_store_now_us(store);
@@ -96,7 +97,7 @@ static bool is_same_phase(const hxs_control *a, const hxs_control *b) {
 static hxs_status check_phase(const pass *p, hxs_error *err) {
     hxs_control now;
     HXS_TRY(hxs_control_load(&now, p->store, err));
-    return is_same_phase(&now, &p->control) ? HXS_OK : refuse_phase(&now, err);
+    return is_same_phase(&now, &p->control) ? HXS_OK : hxs_phase_refuse(&now, err);
 }
 
 static hxs_status steer(const pass *p, hxs_record *const *records, size_t count, hxs_error *err) {
@@ -133,7 +134,7 @@ static hxs_status steer_regions(hxs_store *store, const hxs_cell *regions, size_
     pass p = {store, .progress = progress};
     HXS_TRY(hxs_control_load(&p.control, store, err));
     if (p.control.phase != HXS_MIGRATION_RUNNING)
-        return refuse_phase(&p.control, err);
+        return hxs_phase_refuse(&p.control, err);
     p.to_resolution = forward ? p.control.target : p.control.resolution;
     HXS_AUTO_FREE hxs_cell *sorted = NULL;
     HXS_TRY(HXS_NEW(sorted, count, err));
@@ -214,7 +215,7 @@ static hxs_status end_migration(pass *p, hxs_migration_phase ending, hxs_records
         if (p->control.phase == ending)
             break;
         if (p->control.phase != HXS_MIGRATION_RUNNING)
-            return refuse_phase(&p->control, err);
+            return hxs_phase_refuse(&p->control, err);
         HXS_TRY(try_to_end(p, ending, err));
     }
     p->to_resolution = p->control.resolution;
