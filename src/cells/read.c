@@ -93,9 +93,9 @@ static hxs_status note_pending_regions(const reading *r, hxs_state *state, hxs_e
         return HXS_OK;
     HXS_AUTO(hxs_cover_free) hxs_cover regions = {0};
     HXS_TRY(hxs_cover_of(&regions, state->counts.cell, r->control.resolution, err));
+    /* One that only touches the cell counts too: an event on the edge can lie in both. */
     for (size_t i = 0; i < regions.count; i++)
-        if (regions.areas[i] > 0 &&
-            hxs_contains_u64((const hxs_cell *)r->unmoved.data, unmoved, regions.cells[i]))
+        if (hxs_contains_u64((const hxs_cell *)r->unmoved.data, unmoved, regions.cells[i]))
             hxs_buffer_add(&state->pending_regions, &regions.cells[i], sizeof(hxs_cell));
     return HXS_OK;
 }

@@ -200,7 +200,7 @@ static void the_layout_and_readers_follow_each_region(void **state) {
     assert_int_equal(cellToChildren(region, 8, children), E_SUCCESS);
     for (size_t i = 0; i < 7; i++) {
         json_auto_t *child = export_cell(store, children[i]);
-        assert_int_equal(json_array_size(json_object_get(child, "pending_regions")), i > 0);
+        assert_int_equal(json_array_size(json_object_get(child, "pending_regions")) > 0, i > 0);
     }
 
     assert_ok(hxs_migrate_rollback(store, &region, 1, NULL, &test_error));
@@ -219,6 +219,23 @@ static void the_layout_and_readers_follow_each_region(void **state) {
                  NULL, 16),
         region);
     hxs_store_close(store);
+}
+
+/* At a region's corner, an event can lie in a new cell that shares no area with the region. */
+static void a_cell_names_every_region_that_may_yet_bring_it_events(void **state) {
+    (void)state;
+    CellBoundary corners;
+    assert_int_equal(cellToBoundary(UINT64_C(0x871f1d489ffffff), &corners), E_SUCCESS);
+    for (int i = 0; i < corners.numVerts; i++) {
+        fleet event = {1, &(double){radsToDegs(corners.verts[i].lat)},
+                       &(double){radsToDegs(corners.verts[i].lng)}};
+        hxs_store *store = new_store(7, NULL);
+        fleet_consume(store, &event, 0, 1);
+        assert_ok(hxs_migrate_start(store, 8, &test_error));
+        json_auto_t *cell = export_cell(store, fleet_cell(&event, 0, 8));
+        assert_int_equal(json_array_size(json_object_get(cell, "pending_regions")), 1);
+        hxs_store_close(store);
+    }
 }
 
 static void steps_out_of_order_are_refused(void **state) {
@@ -279,6 +296,7 @@ int main(void) {
         cmocka_unit_test(an_imported_count_is_shared_over_the_whole_cover),
         cmocka_unit_test(a_rollback_is_exact_with_the_events_since),
         cmocka_unit_test(the_layout_and_readers_follow_each_region),
+        cmocka_unit_test(a_cell_names_every_region_that_may_yet_bring_it_events),
         cmocka_unit_test(steps_out_of_order_are_refused),
         cmocka_unit_test(a_finish_that_was_stopped_reads_whole_and_resumes),
     };
