@@ -21,10 +21,10 @@ static uint64_t rank_of(const hxs_map_cell *cell) {
     return (uint64_t)bits_of(cell->value) << 32 | (uint32_t)HXS_MIN(cell->events, UINT32_MAX);
 }
 
-/* The cells above `rank` are drawn, and the first `ties` of those at it. */
+/* The cells above `rank` are drawn, and `room` of the `ties` that are at it. */
 typedef struct {
     uint64_t rank;
-    size_t ties;
+    size_t room, ties;
 } cutoff;
 
 static size_t count_above(const hxs_map_cell *cells, size_t count, uint64_t rank) {
@@ -43,7 +43,8 @@ static cutoff find_cutoff(const hxs_map_cell *cells, size_t count, size_t most) 
         else
             high = middle;
     }
-    return (cutoff){low, most - count_above(cells, count, low)};
+    size_t above = count_above(cells, count, low);
+    return (cutoff){low, most - above, (low ? count_above(cells, count, low - 1) : count) - above};
 }
 
 /* Everything is written as its difference from the cell before, which is usually a neighbour of
@@ -96,10 +97,10 @@ static packer pack(const hxs_map_cell *cells, size_t count, size_t most) {
     packer p = {.step_radians = exp2(floor(log2(edge_km / earth_radius_km / STEPS_PER_EDGE))),
                 .unused_bits = 3 * (HXS_MAX_RESOLUTION - resolution)};
     cutoff least = find_cutoff(cells, count, most);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, tied = 0; i < count; i++) {
+        /* Ties are thinned evenly. The first ones would all lie in one part of the map. */
         uint64_t rank = rank_of(&cells[i]);
-        bool tie = rank == least.rank && least.ties > 0;
-        least.ties -= tie;
+        bool tie = rank == least.rank && tied++ * least.room % least.ties < least.room;
         if (rank > least.rank || tie)
             pack_cell(&p, &cells[i]);
         else

@@ -1,6 +1,6 @@
 // Bar and time charts, drawn as SVG at the width that they have.
 
-const MARGIN = { left: 44, right: 4, top: 20, bottom: 22 };
+const MARGIN = { left: 44, right: 4, top: 26, bottom: 22 };
 
 // The first of 1, 2 and 5 times a power of ten that is at least `value`.
 function roundStep(value) {

@@ -102,12 +102,10 @@ function viewOf(cells, pixels) {
     const distances = cells.map((cell) => chord(centre, cell.centre));
     const order = Uint32Array.from(cells.keys()).sort((a, b) => distances[a] - distances[b]);
     kept = [];
-    for (let sum = 0; sum < 0.99 * total; ) {
-      reach = distances[order[kept.length]];
-      kept.push(cells[order[kept.length]]);
-      sum += weight(kept.at(-1));
-    }
+    for (let sum = 0; sum < 0.99 * total; sum += weight(kept.at(-1))) kept.push(cells[order[kept.length]]);
+    const core = distances[order[kept.length - 1]];
+    reach = distances[order.findLast((index) => distances[index] <= 1.25 * core)];
   }
   if (reach > 1.6) return new View(vectorOf(0, placeOf(centre).lon / DEGREES), pixels / 4.1);
-  return new View(centre, pixels / 2.2 / Math.min(1.85, reach + 1.5 * cells[0].radius));
+  return new View(centre, pixels / 2.05 / Math.min(2, reach + 1.5 * cells[0].radius));
 }

@@ -227,16 +227,23 @@ class HexMap {
       const decimals = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
       return sequence(Math.ceil(from / step) * step, to - step / 1e3, step).map((at) => [at, decimals]);
     };
+    // With a pole in sight, lines no longer run from edge to edge, and are labelled near the middle.
     const labels = [];
+    const labelAt = (words, atLat, atLon) => {
+      if (this.isInSight(vectorOf(atLat / DEGREES, atLon / DEGREES), 0.4, -14))
+        labels.push([words, this.view.x, this.view.y, "center"]);
+    };
     for (const [at, decimals] of lines(south, north)) {
       const entry = this.drawLine(along(lon - across, lon + across).map((each) => [at, each]));
-      if (entry && Math.abs(at) < 90 && entry[1] < this.bottom - 50)
-        labels.push([format.degrees(at, "NS", decimals), entry[0] - 6, entry[1], "left"]);
+      const words = format.degrees(at, "NS", decimals);
+      if (across === 180) labelAt(words, at, lon);
+      else if (entry && entry[1] < this.bottom - 50) labels.push([words, entry[0] - 6, entry[1], "left"]);
     }
     for (const [at, decimals] of lines(lon - across, lon + across)) {
       const entry = this.drawLine(along(south, north).reverse().map((each) => [each, at]));
-      if (entry && across < 180 && Math.abs(entry[0]) < this.right - 70)
-        labels.push([format.degrees(((at + 540) % 360) - 180, "EW", decimals), ...entry, "center"]);
+      const words = format.degrees(((at + 540) % 360) - 180, "EW", decimals);
+      if (across === 180 && at % 60 === 0) labelAt(words, lat - Math.sign(lat || 1) * Math.min(15, reach / 2), at);
+      else if (across < 180 && entry && Math.abs(entry[0]) < this.right - 70) labels.push([words, ...entry, "center"]);
     }
     this.pen.beginPath();
     if (reach > 179) this.pen.arc(0, 0, 2 * this.view.scale, 0, 2 * Math.PI);
@@ -244,18 +251,20 @@ class HexMap {
     return labels;
   }
 
-  // Numbered pins, each on a stalk turned clear of those before it.
+  // Numbered pins on stalks, each turned away from the other pins and the cells that they mark.
   drawSpots() {
     const { pen, view } = this;
-    const taken = [];
-    this.scene.spots.forEach((cell, index) => {
-      if (!this.isInSight(cell.centre, cell.radius, 0)) return;
-      const choices = [0, 1, -1, 2, -2, 3].map((turn) =>
-        [view.x + 26 * Math.sin((turn * Math.PI) / 3), view.y - 26 * Math.cos((turn * Math.PI) / 3)]);
-      const [x, y] = choices.find((a) => taken.every((b) => Math.hypot(a[0] - b[0], a[1] - b[1]) > 21)) ?? choices[0];
+    const spots = this.scene.spots.map((cell) => this.isInSight(cell.centre, cell.radius, 0) && [view.x, view.y]);
+    const taken = spots.filter(Boolean);
+    const room = ([x, y]) => Math.min(30, ...taken.map((other) => Math.hypot(other[0] - x, other[1] - y)));
+    spots.forEach((spot, index) => {
+      if (!spot) return;
+      const [x, y] = sequence(0, 330, 30)
+        .map((angle) => [spot[0] + 34 * Math.sin(angle / DEGREES), spot[1] - 34 * Math.cos(angle / DEGREES)])
+        .reduce((best, next) => (room(next) > room(best) ? next : best));
       taken.push([x, y]);
       pen.beginPath();
-      pen.moveTo(view.x, view.y);
+      pen.moveTo(...spot);
       pen.lineTo(x, y);
       this.stroke("card", 3.5);
       this.stroke("ink", 1.5);

@@ -93,9 +93,10 @@ function showResolutions(selected) {
     ["Resolution", (row) => `${row.resolution}${row.resolution === verdict.current ? " (today)" : ""}`],
     resolutionColumns[0],
     ["Hottest cell", (row) => cellName(row.hottestCell)],
+    resolutionColumns[1],
     !sample.means && ["Its mean", (row) => format.rate(row.meanRate)],
     ["p99", (row) => format.rate(row.p99Rate)],
-    ...resolutionColumns.slice(1, -1),
+    ...resolutionColumns.slice(2, -1),
     rows.some((row) => row.hopShare > 0) && ["Partition hops", (row) => format.percent(row.hopShare)],
     resolutionColumns.at(-1),
   ], rows, (row) => row === selected));
