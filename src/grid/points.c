@@ -1,17 +1,19 @@
-#include <h3/h3api.h>
-#include <hexshift/grid.h>
-
-#include "base/base.h"
+#include "grid/kernel.h"
 
 hxs_status hxs_points_to_cells(hxs_cell *cells, const double *lat_deg, const double *lon_deg,
                                size_t count, int resolution, hxs_error *err) {
     if (resolution < 0 || resolution > HXS_MAX_RESOLUTION)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "a resolution is from 0 to 15, not %d", resolution);
-    for (size_t i = 0; i < count; i++) {
-        LatLng point = {degsToRads(lat_deg[i]), degsToRads(lon_deg[i])};
-        if (!hxs_position_is_valid(lat_deg[i], lon_deg[i]) ||
-            latLngToCell(&point, resolution, &cells[i]) != E_SUCCESS)
-            cells[i] = HXS_NO_CELL;
+        return HXS_FAIL(err, HXS_ERR_INPUT, "resolution %d does not exist; use 0 to %d", resolution,
+                        HXS_MAX_RESOLUTION);
+    const hxs_kernel *kernel = hxs_kernel_at(0);
+    for (size_t start = 0; start < count; start += HXS_KERNEL_BLOCK) {
+        size_t end = HXS_MIN(count, start + HXS_KERNEL_BLOCK);
+        kernel->points_to_cells(cells + start, lat_deg + start, lon_deg + start, end - start,
+                                resolution);
+        for (size_t n = start; n < end; n++) {
+            if (cells[n] == HXS_UNSURE)
+                cells[n] = hxs_reference_cell(lat_deg[n], lon_deg[n], resolution);
+        }
     }
     return HXS_OK;
 }
