@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -25,11 +26,13 @@ static struct {
 static hxs_events read_batch(int32_t partition) {
     size_t row = 0;
     for (char line[256]; row < BATCH && fgets(line, sizeof line, stdin); row++) {
-        char *id = columns.id_bytes + columns.id_offsets[row];
+        char *id = columns.id_bytes + columns.id_offsets[row], *rest, lat[32], lon[32];
         *id = '\0';
-        columns.lon_deg[row] = NAN;
-        sscanf(line, "%" SCNd64 "\t%63[^,],%*[^,],%*[^,],%lf,%lf", &columns.offset[row], id,
-               &columns.lat_deg[row], &columns.lon_deg[row]);
+        columns.offset[row] = strtoll(line, &rest, 10);
+        bool whole =
+            sscanf(rest, "\t%63[^,],%*[^,],%*[^,],%31[-.0-9],%31[-.0-9]", id, lat, lon) == 3;
+        columns.lat_deg[row] = whole ? strtod(lat, NULL) : NAN;
+        columns.lon_deg[row] = whole ? strtod(lon, NULL) : NAN;
         columns.id_offsets[row + 1] = columns.id_offsets[row] + (int32_t)strlen(id);
         columns.partition[row] = partition;
     }

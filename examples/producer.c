@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { BATCH = 1024, LINE_SIZE = 256, NAME_SIZE = 64 };
@@ -22,11 +23,12 @@ typedef struct {
 
 /* A row that cannot be read gets no position, and so no key. */
 static void parse_row(batch *rows, size_t row) {
-    char *asset = rows->asset_bytes + rows->asset_offsets[row];
+    char *asset = rows->asset_bytes + rows->asset_offsets[row], lat[32], lon[32];
     *asset = '\0';
-    if (sscanf(rows->lines[row], "%*[^,],%63[^,],%*[^,],%lf,%lf", asset, &rows->lat_deg[row],
-               &rows->lon_deg[row]) != 3)
-        rows->lat_deg[row] = NAN;
+    bool whole = sscanf(rows->lines[row], "%*[^,],%63[^,],%*[^,],%31[-.0-9],%31[-.0-9]", asset, lat,
+                        lon) == 3;
+    rows->lat_deg[row] = whole ? strtod(lat, NULL) : NAN;
+    rows->lon_deg[row] = whole ? strtod(lon, NULL) : NAN;
     rows->asset_offsets[row + 1] = rows->asset_offsets[row] + (int32_t)strlen(asset);
 }
 

@@ -97,10 +97,11 @@ static packer pack(const hxs_map_cell *cells, size_t count, size_t most) {
     packer p = {.step_radians = exp2(floor(log2(edge_km / earth_radius_km / STEPS_PER_EDGE))),
                 .unused_bits = 3 * (HXS_MAX_RESOLUTION - resolution)};
     cutoff least = find_cutoff(cells, count, most);
-    for (size_t i = 0, tied = 0; i < count; i++) {
+    for (size_t i = 0, owed = 0; i < count; i++) {
         /* Ties are thinned evenly. The first ones would all lie in one part of the map. */
         uint64_t rank = rank_of(&cells[i]);
-        bool tie = rank == least.rank && tied++ * least.room % least.ties < least.room;
+        bool tie = rank == least.rank && (owed += least.room) >= least.ties;
+        owed -= tie ? least.ties : 0;
         if (rank > least.rank || tie)
             pack_cell(&p, &cells[i]);
         else

@@ -148,9 +148,12 @@ static void the_documented_vectors_hold(void **state) {
     snprintf(path, sizeof path, "%.*s/../../docs/formats.md",
              (int)(strrchr(__FILE__, '/') - __FILE__), __FILE__);
     FILE *file = fopen(path, "r");
-    assert_true(file && fread(page, 1, sizeof page - 1, file) > 0);
-    fclose(file);
+    if (file) {
+        assert_true(fread(page, 1, sizeof page - 1, file) > 0);
+        fclose(file);
+    }
     const char *json = strstr(page, "{\"format\"");
+    assert_non_null(json);
     HXS_AUTO(hxs_layout_free) hxs_layout layout = {0};
     assert_ok(hxs_layout_from_json(&layout, json, strcspn(json, "`"), &test_error));
 

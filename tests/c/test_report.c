@@ -95,7 +95,7 @@ static void any_text_and_any_number_give_a_page(void **state) {
     (void)state;
     static char long_name[9001] = "x";
     for (size_t i = 1; i + 2 < sizeof long_name; i += 2)
-        memcpy(long_name + i, "\xc3\xa9", 2);
+        memcpy(long_name + i, "\xc3\xa9", 3);
     HXS_AUTO(free_rows)
     hxs_profile_result result = {.input = {"caf\xe9.csv", "</script>{{data}}", long_name},
                                  .recommendation.headroom = INFINITY};

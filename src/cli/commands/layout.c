@@ -43,10 +43,8 @@ static hxs_status read_json(json_t **out, const char *path, hxs_error *err) {
     if (!in)
         return HXS_FAIL(err, HXS_ERR_INPUT, "cannot open %s: %s", path, strerror(errno));
     /* Some editors save a byte order mark, which jansson refuses. */
-    int first = getc(in);
-    if (first == 0xef && getc(in) == 0xbb && getc(in) == 0xbf)
-        first = ' ';
-    ungetc(first, in);
+    if (fscanf(in, "\xef\xbb\xbf") == EOF)
+        clearerr(in);
     json_error_t cause;
     *out = json_loadf(in, 0, &cause);
     if (in != stdin)
