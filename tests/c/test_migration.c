@@ -224,11 +224,13 @@ static void the_layout_and_readers_follow_each_region(void **state) {
 /* At a region's corner, an event can lie in a new cell that shares no area with the region. */
 static void a_cell_names_every_region_that_may_yet_bring_it_events(void **state) {
     (void)state;
-    CellBoundary corners;
-    assert_int_equal(cellToBoundary(UINT64_C(0x871f1d489ffffff), &corners), E_SUCCESS);
-    for (int i = 0; i < corners.numVerts; i++) {
-        fleet event = {1, &(double){radsToDegs(corners.verts[i].lat)},
-                       &(double){radsToDegs(corners.verts[i].lng)}};
+    H3Index regions[37];
+    assert_int_equal(gridDisk(UINT64_C(0x871f1d489ffffff), 3, regions), E_SUCCESS);
+    for (size_t i = 0; i < 6 * HXS_COUNT_OF(regions); i++) {
+        CellBoundary boundary;
+        assert_int_equal(cellToBoundary(regions[i / 6], &boundary), E_SUCCESS);
+        LatLng corner = boundary.verts[i % 6];
+        fleet event = {1, &(double){radsToDegs(corner.lat)}, &(double){radsToDegs(corner.lng)}};
         hxs_store *store = new_store(7, NULL);
         fleet_consume(store, &event, 0, 1);
         assert_ok(hxs_migrate_start(store, 8, &test_error));
