@@ -1,7 +1,7 @@
 /* Carrying out a plan, wave by wave, and taking all of it back. */
-#include <inttypes.h>
 #include <stdio.h>
 
+#include "base/quantity.h"
 #include "migrate/move.h"
 #include "migrate/phase.h"
 #include "migrate/runner.h"
@@ -63,11 +63,12 @@ static hxs_status check_room(hxs_runner *run, const hxs_wave *wave, hxs_error *e
     HXS_TRY(run->store->backend->calls->space(run->store->backend, &space, err));
     if (space.free_bytes < 0 || wave->room_bytes <= space.free_bytes)
         return HXS_OK;
-    return HXS_FAIL(err, HXS_ERR_STATE,
-                    "wave %zu needs %.1f MB to move and roll back, and the store has room for %.1f "
-                    "MB; give it more memory or disk, then run the same command",
-                    run->note.mover.wave + 1, (double)wave->room_bytes / 1e6,
-                    (double)space.free_bytes / 1e6);
+    return HXS_FAIL(
+        err, HXS_ERR_STATE,
+        "wave %zu needs %s to move and roll back, and the store has room for %s; give it "
+        "more memory or disk, then run the same command",
+        run->note.mover.wave + 1, HXS_BYTES_TEXT(wave->room_bytes),
+        HXS_BYTES_TEXT(space.free_bytes));
 }
 
 typedef struct {

@@ -1,0 +1,238 @@
+#include <stdio.h>
+
+#include <hexshift/report.h>
+
+#include "cli/migrate/steps.h"
+#include "cli/save.h"
+#include "kafka/topic.h"
+#include "layout/cell_text.h"
+#include "state/counts.h"
+#include "store/store.h"
+
+#define STUCK_AFTER_US (30 * HXS_US_PER_S)
+#define WEEK_MS INT64_C(604800000)
+#define FOREVER INT64_MAX
+
+enum { MOST_STUCK_SHOWN = 10 };
+
+typedef struct {
+    const char *label;
+    int64_t now_us;
+    hxs_migration migration;
+    hxs_mover mover;
+    hxs_region *regions;
+    size_t count, moved, moving, stuck;
+    hxs_counts total, total_moved;
+    bool asked_topic;
+    int64_t old_keys_until_us; /* HXS_NO_TIME if keys have never changed or are still changing */
+} standing;
+
+static void standing_free(standing *s) {
+    free(s->regions);
+}
+
+static bool is_at_work(const hxs_mover *mover) {
+    return mover->stage >= HXS_MOVER_MOVING && mover->stage <= HXS_MOVER_HELD;
+}
+
+static bool is_stuck(const standing *s, const hxs_region *region) {
+    return region->moving && (s->now_us - region->moving_since_us > STUCK_AFTER_US ||
+                              s->mover.stage == HXS_MOVER_LOST);
+}
+
+/* Kafka deletes a segment when its newest record is past the retention. */
+static hxs_status find_old_keys_end(standing *s, const kafka_options *kafka, hxs_error *err) {
+    int64_t settings_ms[] = {WEEK_MS, WEEK_MS};
+    if (kafka && (kafka->topic || kafka->brokers)) {
+        HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
+        HXS_TRY(kafka_topic_open(&topic, kafka, err));
+        settings_ms[0] = INT64_MIN;
+        kafka_topic_settings(settings_ms, topic, (const char *[]){"retention.ms", "segment.ms"}, 2);
+        s->asked_topic = settings_ms[0] != INT64_MIN;
+        settings_ms[0] = s->asked_topic ? settings_ms[0] : WEEK_MS;
+    }
+    bool is_mixed = s->migration.phase == HXS_MIGRATION_RUNNING && s->moved < s->count;
+    double kept_us = ((double)settings_ms[0] + (double)settings_ms[1]) * 1000;
+    if (is_mixed || s->migration.cutover_us == HXS_NO_TIME)
+        s->old_keys_until_us = HXS_NO_TIME;
+    else if (settings_ms[0] < 0 || kept_us > 1e17)
+        s->old_keys_until_us = FOREVER;
+    else
+        s->old_keys_until_us = s->migration.cutover_us + (int64_t)kept_us;
+    return HXS_OK;
+}
+
+static hxs_status read_standing(standing *s, hxs_store *store, const kafka_options *kafka,
+                                hxs_error *err) {
+    *s = (standing){hxs_store_label(store), .total = HXS_COUNTS_EMPTY,
+                    .total_moved = HXS_COUNTS_EMPTY};
+    HXS_TRY(hxs_migration_of(&s->migration, store, err));
+    if (s->migration.phase == HXS_MIGRATION_RUNNING)
+        HXS_TRY(hxs_mover_of(&s->mover, store, err));
+    HXS_TRY(hxs_regions_list(&s->regions, &s->count, store, err));
+    s->now_us = hxs_store_now_us(store);
+    for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
+        s->moved += region->moved;
+        s->moving += region->moving;
+        s->stuck += is_stuck(s, region);
+        hxs_counts_add(&s->total, &region->counts);
+        if (region->moved)
+            hxs_counts_add(&s->total_moved, &region->counts);
+    }
+    return find_old_keys_end(s, kafka, err);
+}
+
+/* NULL where there is nothing to do but wait. */
+static const char *next_command(const standing *s) {
+    switch (s->migration.phase) {
+    case HXS_MIGRATION_NONE:
+        return NULL;
+    case HXS_MIGRATION_ABANDONING:
+        return "hexshift migrate abandon";
+    case HXS_MIGRATION_CLOSING:
+        return "hexshift migrate finish";
+    default:
+        if (is_at_work(&s->mover))
+            return NULL;
+        if (s->mover.stage == HXS_MOVER_FAILED)
+            return "hexshift verify SOURCE";
+        return s->moved < s->count || s->moving > 0 ? "hexshift migrate run"
+                                                    : "hexshift migrate finish";
+    }
+}
+
+static const char *time_text(char out[HXS_TIME_SIZE], int64_t time_us) {
+    return hxs_time_format(out, time_us - time_us % HXS_US_PER_S);
+}
+
+static json_t *time_to_json(int64_t time_us) {
+    char text[HXS_TIME_SIZE];
+    if (time_us == HXS_NO_TIME)
+        return json_null();
+    return json_string(time_us == FOREVER ? "forever" : time_text(text, time_us));
+}
+
+static json_t *mover_to_json(const hxs_mover *mover) {
+    if (mover->stage == HXS_MOVER_NONE)
+        return json_null();
+    return json_pack("{ss sI sI sI sf so ss?}", "stage", hxs_mover_stage_name(mover->stage), "wave",
+                     (json_int_t)mover->wave, "waves", (json_int_t)mover->wave_count, "moved",
+                     (json_int_t)mover->done, "soak_left_s",
+                     (double)mover->soak_left_us / HXS_US_PER_S, "updated",
+                     time_to_json(mover->updated_us), "reason",
+                     mover->reason[0] ? mover->reason : NULL);
+}
+
+static json_t *standing_to_json(const standing *s) {
+    static const char *const phases[] = {"none", "running", "abandoning", "closing"};
+    json_auto_t *stuck = json_array();
+    char cell[HXS_CELL_SIZE];
+    for (const hxs_region *region = s->regions; region < s->regions + s->count; region++)
+        if (is_stuck(s, region) &&
+            json_array_append_new(stuck, json_string(hxs_cell_format(cell, region->cell))))
+            return NULL;
+    const hxs_migration *m = &s->migration;
+    return json_pack(
+        "{ss si so so so sI sI sI sO sI sI so so ss?}", "phase", phases[m->phase], "from", m->from,
+        "to", m->to == HXS_NO_TARGET ? json_null() : json_integer(m->to), "started",
+        time_to_json(m->started_us), "cutover", time_to_json(m->cutover_us), "regions",
+        (json_int_t)s->count, "moved", (json_int_t)s->moved, "moving", (json_int_t)s->moving,
+        "stuck", stuck, "events", (json_int_t)s->total.event_count, "estimated",
+        (json_int_t)s->total.estimated_count, "run", mover_to_json(&s->mover), "old_keys_until",
+        time_to_json(s->old_keys_until_us), "next", next_command(s));
+}
+
+static void print_mover(const standing *s) {
+    const hxs_mover *mover = &s->mover;
+    const char *ago = DURATION_TEXT(HXS_MAX(s->now_us - mover->updated_us, 0));
+    if (mover->stage == HXS_MOVER_MOVING)
+        printf("Run       moving wave %zu of %zu\n", mover->wave, mover->wave_count);
+    else if (mover->stage == HXS_MOVER_SOAKING)
+        printf("Run       soaking wave %zu of %zu, for up to %s more\n", mover->wave,
+               mover->wave_count, DURATION_TEXT(mover->soak_left_us));
+    else if (mover->stage == HXS_MOVER_HELD)
+        printf("Run       wave %zu is held: %s\n", mover->wave + 1, mover->reason);
+    else if (mover->stage == HXS_MOVER_LOST)
+        printf("Run       last heard from %s ago, in wave %zu of %zu; it was probably killed\n",
+               ago, mover->wave, mover->wave_count);
+    else if (mover->reason[0])
+        printf("Run       ended %s ago: %s\n", ago, mover->reason);
+}
+
+static void print_stuck(const standing *s) {
+    char cell[HXS_CELL_SIZE];
+    size_t shown = 0;
+    for (const hxs_region *region = s->regions; region < s->regions + s->count; region++)
+        if (is_stuck(s, region) && shown++ < MOST_STUCK_SHOWN)
+            printf("Stuck     %s began to move %s ago\n", hxs_cell_format(cell, region->cell),
+                   DURATION_TEXT(s->now_us - region->moving_since_us));
+    if (shown > MOST_STUCK_SHOWN)
+        printf("Stuck     and %s more\n", HXS_COUNT_TEXT(shown - MOST_STUCK_SHOWN));
+}
+
+static void print_old_keys(const standing *s) {
+    char time[HXS_TIME_SIZE];
+    if (s->old_keys_until_us == FOREVER)
+        puts("Old keys  stay in the log for good, since the topic has no retention time");
+    else if (s->old_keys_until_us > s->now_us)
+        printf("Old keys  can be in the log until %s%s\n", time_text(time, s->old_keys_until_us),
+               s->asked_topic ? "" : " (assumed: Kafka's default retention)");
+    else if (s->migration.phase == HXS_MIGRATION_RUNNING && s->moved < s->count)
+        puts("Old keys  are still produced for the regions that remain");
+}
+
+static void print_standing(const standing *s) {
+    const hxs_migration *m = &s->migration;
+    char time[HXS_TIME_SIZE];
+    if (m->phase == HXS_MIGRATION_NONE) {
+        printf("At resolution %d, with no migration under way\n", m->from);
+        printf("Cells     %s\n", HXS_COUNT_TEXT(s->count));
+    } else if (m->phase == HXS_MIGRATION_CLOSING) {
+        printf("Finishing the migration from resolution %d to %d\n", m->from, m->to);
+        printf("Cells     %s merged so far\n", HXS_COUNT_TEXT(s->count));
+    } else {
+        printf("%s from resolution %d to %d, begun at %s\n",
+               m->phase == HXS_MIGRATION_RUNNING ? "Migrating" : "Abandoning the migration",
+               m->from, m->to, time_text(time, m->started_us));
+        printf("Regions   %s of %s moved, with %.1f%% of the events\n", HXS_COUNT_TEXT(s->moved),
+               HXS_COUNT_TEXT(s->count),
+               100 * (double)s->total_moved.event_count / (double)HXS_MAX(s->total.event_count, 1));
+    }
+    if (m->phase != HXS_MIGRATION_CLOSING)
+        printf("Events    %s, of which %s estimated\n", HXS_COUNT_TEXT(s->total.event_count),
+               HXS_COUNT_TEXT(s->total.estimated_count));
+    print_mover(s);
+    print_stuck(s);
+    print_old_keys(s);
+    if (next_command(s))
+        printf("Next      %s\n", next_command(s));
+}
+
+static hxs_status show(const standing *s, bool json, hxs_error *err) {
+    if (json)
+        return cli_print_json(standing_to_json(s), err);
+    cli_progress_clear();
+    print_standing(s);
+    return HXS_OK;
+}
+
+hxs_status migrate_print_outcome(hxs_store *store, bool json, hxs_error *err) {
+    HXS_AUTO(standing_free) standing s = {0};
+    HXS_TRY(read_standing(&s, store, NULL, err));
+    return show(&s, json, err);
+}
+
+hxs_status migrate_status(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
+    HXS_AUTO(standing_free) standing s = {0};
+    HXS_TRY(read_standing(&s, store, &args->kafka, err));
+    if (args->html) {
+        HXS_AUTO_FREE char *page = NULL;
+        hxs_migration_report report = {s.migration, s.regions, s.count,
+                                       s.now_us,    s.label,   next_command(&s)};
+        HXS_TRY(hxs_migration_to_html(&page, &report, err));
+        HXS_TRY(cli_save(args->html, hxs_span_of(page), err));
+        if (strcmp(args->html, "-") == 0)
+            return HXS_OK;
+    }
+    return show(&s, args->json, err);
+}
