@@ -24,9 +24,9 @@ void cli_print_help(FILE *out, const cli_command *command, const char *path) {
     fputs(command->subcommands ? "\nCommands:\n" : "\nOptions:\n", out);
     for (const cli_command *const *sub = command->subcommands; sub && *sub; sub++)
         fprintf(out, "  %-12s %s\n", (*sub)->name, (*sub)->summary);
-    for (const cli_group *group = command->groups; group && group->options; group++)
-        for (const cli_option *option = group->options; option->name; option++)
-            print_option(out, option);
+    CLI_EACH_OPTION(command) {
+        print_option(out, option);
+    }
     fputs("\nExample:\n", out);
     print_indented(out, command->example);
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/reference.h"
 #include "command_list.h"
 
 #define DECLARE(command) extern const cli_command command;
@@ -11,7 +12,8 @@ EACH_COMMAND(DECLARE)
 static const cli_command root = {
     .name = "hexshift",
     .summary = "Choose the H3 resolution of a Kafka stream, and move its live state there",
-    .about = "Exit codes: 0 done, 1 something failed, 2 bad usage or input, 3 the answer is no.",
+    .about = "Exit codes: 0 done, 1 something failed, 2 bad usage or input, 3 the answer is no.\n"
+             "`hexshift --reference man|bash|zsh|fish` prints the manual or shell completions.",
     .example = "hexshift profile positions.csv\nhexshift migrate --help",
     .subcommands = (const cli_command *const[]){EACH_COMMAND(ADDRESS) NULL},
 };
@@ -20,6 +22,8 @@ int main(int argc, char **argv) {
     int code = EXIT_DONE;
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         printf("hexshift %s\n", hxs_version());
+    else if (argc == 3 && strcmp(argv[1], "--reference") == 0)
+        code = cli_print_reference(&root, argv[2]);
     else
         code = cli_dispatch(&root, argc - 1, argv + 1);
     cli_progress_clear();

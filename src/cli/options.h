@@ -48,6 +48,11 @@ typedef struct cli_command {
     const struct cli_command *const *subcommands;
 } cli_command;
 
+/* Runs the statement that follows with `option` as each of the command's, in its `group`. */
+#define CLI_EACH_OPTION(command)                                                                   \
+    for (const cli_group *group = (command)->groups; group && group->options; group++)             \
+        for (const cli_option *option = group->options; option->name; option++)
+
 /* Finds the command that argv names below `root`, and runs it. Returns the exit code. */
 int cli_dispatch(const cli_command *root, int argc, char **argv);
 
