@@ -8,7 +8,7 @@ cmake = $(call using,build) cmake
 configure = $(cmake) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ \
 	-DCMAKE_PREFIX_PATH="$(ENVS)/build;$(ENVS)/test" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 
-.PHONY: build build-tests demo demo-kafka test test-sanitized lint format bench clean
+.PHONY: build build-tests demo demo-kafka test test-sanitized fuzz lint format bench clean
 
 build: $(call ready,build)
 	@test -f build/build.ninja || $(configure) -B build
@@ -33,6 +33,16 @@ test-sanitized: $(call ready,build test)
 	@$(cmake) --build build-sanitized --target c_tests
 	$(call using,test) ctest --test-dir build-sanitized -j 2 --output-on-failure
 
+# Runs each fuzzer, or those named in ONLY, for FUZZ_SECONDS. Findings appear in build-fuzz.
+FUZZ_SECONDS ?= 600
+fuzz: $(call ready,build test fuzz)
+	@$(configure) -B build-fuzz -DHEXSHIFT_TESTS=ON -DHEXSHIFT_SANITIZE=address,undefined,fuzzer-no-link \
+		-DCMAKE_C_COMPILER="$(ENVS)/fuzz/bin/clang" -DCMAKE_CXX_COMPILER="$(ENVS)/fuzz/bin/clang++" --compile-no-warning-as-error
+	@$(cmake) --build build-fuzz --target fuzzers
+	cd build-fuzz && for name in $(or $(ONLY),$(notdir $(wildcard tests/fuzz/corpus/*))); do \
+		mkdir -p corpus/$$name && fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+			-artifact_prefix=$$name- corpus/$$name ../tests/fuzz/corpus/$$name || exit; done
+
 lint: build-tests $(call ready,lint)
 	@$(call using,lint) .ci/lint "$(ENVS)/test/bin/python" $(FILES)
 
@@ -44,7 +54,7 @@ bench: build $(call ready,bench)
 	$(call using,bench) python bench/run.py $(ONLY)
 
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-*
 
 $(ENVS)/%/.ready: environments/%.yml
 	@test -n "$(CONDA)" || { echo "hexshift builds in a conda-forge environment. Install micromamba" \

@@ -1,0 +1,5 @@
+# libFuzzer comes with clang.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - clangxx 22.*
+  - compiler-rt
