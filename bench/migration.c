@@ -5,6 +5,7 @@
 #include <hexshift/consumer.h>
 #include <hexshift/migrate.h>
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,7 +13,8 @@
 #include "cli/traffic.h"
 #include "store/valkey/resp.h"
 
-enum { FROM = 7, TO = 8, BATCH = 65536, LIVE_BATCH = 100, EVENTS_PER_REGION = 10 };
+enum { FROM = 7, TO = 8, BATCH = 256 * 1024, /* the most that `consume` gathers */
+ LIVE_BATCH = 100, EVENTS_PER_REGION = 10 };
 
 static _Thread_local hxs_error error;
 static const char *location;
@@ -99,8 +101,8 @@ static double consume_batch(size_t count) {
         traffic_next(feed.model, &event);
         if (feed.regions)
             event.place = somewhere_in(feed.regions[feed.sent / EVENTS_PER_REGION]);
-        feed.lat_deg[i] = event.place.lat_deg;
-        feed.lon_deg[i] = event.place.lon_deg;
+        feed.lat_deg[i] = round(event.place.lat_deg * 1e6) / 1e6;
+        feed.lon_deg[i] = round(event.place.lon_deg * 1e6) / 1e6;
         feed.time_us[i] = event.time_us;
         feed.offset[i] = feed.sent;
         feed.partition[i] = feed.partition[0];
