@@ -24,6 +24,7 @@ typedef struct {
     double *lat_deg, *lon_deg;
     hxs_cell *cells;
 
+    size_t placed; /* how many have a slot */
     uint32_t *rows_by_slot;
     hxs_id_print *prints; /* in the same order */
     hxs_slot_list touched, writing;
@@ -158,10 +159,11 @@ static hxs_cached_slot *slot_at(const hxs_slot_list *list, size_t i) {
 }
 
 static void group_by_slot(batch *b, uint32_t now_s) {
-    for (size_t i = 0, first = 0; i < b->touched.count; i++) {
+    b->placed = 0;
+    for (size_t i = 0; i < b->touched.count; i++) {
         hxs_cached_slot *slot = slot_at(&b->touched, i);
-        slot->first = (uint32_t)first;
-        first += slot->count;
+        slot->first = (uint32_t)b->placed;
+        b->placed += slot->count;
         slot->count = 0;
     }
     for (size_t i = 0; i < b->left; i++) {
@@ -251,6 +253,10 @@ static hxs_status admit(batch *b, hxs_cached_slot *slot, hxs_error *err) {
     for (size_t place = slot->first; place < end; place++) {
         if (place + PREFETCH_AHEAD < end)
             __builtin_prefetch(hxs_id_index_home(index, b->prints[place + PREFETCH_AHEAD]), 1);
+        if (place + 2 * PREFETCH_AHEAD < b->placed) {
+            hxs_effects_prefetch_row(b->events, b->rows_by_slot[place + 2 * PREFETCH_AHEAD]);
+            hxs_effects_prefetch_texts(b->events, b->rows_by_slot[place + PREFETCH_AHEAD]);
+        }
         uint32_t row = b->rows_by_slot[place];
         if (!hxs_id_index_add(index, b->prints[place])) {
             b->outcomes[row] = (uint8_t)repeat_outcome(b, row);

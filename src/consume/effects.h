@@ -26,4 +26,22 @@ void hxs_effects_check(uint8_t *outcomes, const hxs_effects *effects);
 void hxs_effects_apply(const hxs_effects *effects, size_t row, hxs_id id, int64_t arrival,
                        hxs_slot *slot, hxs_buffer *facts);
 
+/* A slot's events lie scattered over the batch's columns, so they are fetched ahead, in two steps:
+ * first what the row indexes, and some events later the texts that those offsets lead to. */
+static inline void hxs_effects_prefetch_row(const hxs_events *events, size_t row) {
+    __builtin_prefetch(&events->lat_deg[row]);
+    __builtin_prefetch(&events->lon_deg[row]);
+    if (events->time_us)
+        __builtin_prefetch(&events->time_us[row]);
+    if (events->id.offsets)
+        __builtin_prefetch(&events->id.offsets[row]);
+    if (events->asset.offsets)
+        __builtin_prefetch(&events->asset.offsets[row]);
+}
+
+static inline void hxs_effects_prefetch_texts(const hxs_events *events, size_t row) {
+    __builtin_prefetch(hxs_text_at(events->id, row).data);
+    __builtin_prefetch(hxs_text_at(events->asset, row).data);
+}
+
 #endif
