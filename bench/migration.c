@@ -1,9 +1,10 @@
 /* Migrations from resolution 7 to 8, through the library, for bench/suite_store.py.
  *
- * Usage: bench_migration load|wait|fill|move STORE SIZE. Prints its figures as JSON. */
+ * Usage: bench_migration load|steady|wait|fill|move STORE SIZE [SOAK_MS | TOTAL], where `load`
+ * takes the soak and `steady` the total. Prints its figures as JSON. */
 #include <h3/h3api.h>
 #include <hexshift/consumer.h>
-#include <hexshift/migrate.h>
+#include <hexshift/waves.h>
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
@@ -13,8 +14,13 @@
 #include "cli/traffic.h"
 #include "store/valkey/resp.h"
 
-enum { FROM = 7, TO = 8, BATCH = 256 * 1024, /* the most that `consume` gathers */
- LIVE_BATCH = 100, EVENTS_PER_REGION = 10 };
+enum {
+    FROM = 7,
+    TO = 8,
+    BATCH = 256 * 1024, /* the most that `consume` gathers */
+    LIVE_BATCH = 100,
+    EVENTS_PER_REGION = 10
+};
 
 static _Thread_local hxs_error error;
 static const char *location;
@@ -122,31 +128,18 @@ static double consume_batch(size_t count) {
     return seconds_since(start_us);
 }
 
-/* Returns the rate. */
-static double consume(int64_t count) {
-    int64_t start_us = hxs_steady_clock_us();
+static void consume(int64_t count) {
     for (int64_t left = count; left > 0; left -= BATCH)
         consume_batch((size_t)HXS_MIN(left, BATCH));
-    return (double)count / seconds_since(start_us);
 }
 
+static hxs_wave_options waves = HXS_WAVE_OPTIONS_INIT;
 static atomic_bool has_moved;
 
-/* Waves double in size, as those of `migrate run` do, with no soak between them. */
 static void *move_everything(void *unused) {
     hxs_store *store = open_store();
     check(hxs_migrate_start(store, TO, &error));
-    HXS_AUTO_FREE hxs_region *regions = NULL;
-    HXS_AUTO_FREE hxs_cell *cells = NULL;
-    size_t count;
-    check(hxs_regions_list(&regions, &count, store, &error));
-    check(HXS_NEW(cells, count, &error));
-    for (size_t i = 0; i < count; i++)
-        cells[i] = regions[i].cell;
-    for (size_t at = 0, size = 1; at < count; at += size) {
-        size = HXS_MIN(HXS_MIN(at + 1, count / 10 + 1), count - at);
-        check(hxs_migrate_move(store, cells + at, size, NULL, &error));
-    }
+    check(hxs_migrate_run(NULL, store, &waves, NULL, &error));
     hxs_store_close(store);
     has_moved = true;
     return unused;
@@ -158,20 +151,21 @@ static pthread_t start_mover(void) {
     return mover;
 }
 
-static void measure_load(int64_t events) {
+/* Consumes as fast as it can, from `held` ids on: for as long as a migration takes, or, as the
+ * control for that, up to `total` without one. */
+static void measure_load(int64_t held, int64_t total) {
     start_feed((traffic_options){.centre = centre_of(central_region())});
-    consume(events / 2);
-    double before = consume(events / 2);
-    int64_t start_us = hxs_steady_clock_us(), sent_before = feed.sent;
-    pthread_t mover = start_mover();
-    while (!has_moved)
-        consume_batch(BATCH);
-    double seconds = seconds_since(start_us), during = (double)(feed.sent - sent_before) / seconds;
-    pthread_join(mover, NULL);
-    consume(events / 4);
-    double after = consume(events / 2);
-    printf("{\"before\": %f, \"during\": %f, \"after\": %f, \"seconds\": %f, ", before, during,
-           after, seconds);
+    consume(held);
+    int64_t start_us = hxs_steady_clock_us();
+    if (total > 0) {
+        consume(total - held);
+    } else {
+        pthread_t mover = start_mover();
+        while (!has_moved)
+            consume_batch(BATCH);
+        pthread_join(mover, NULL);
+    }
+    printf("{\"seconds\": %f, ", seconds_since(start_us));
 }
 
 /* The region goes on getting 50,000 events a second, and the whole of each call counts as waiting.
@@ -206,7 +200,8 @@ static void fill_regions(int64_t count) {
     gridDisk(central_region(), rings, regions);
     start_feed((traffic_options){0});
     feed.regions = regions;
-    printf("{\"rate\": %f, ", consume(count * EVENTS_PER_REGION));
+    consume(count * EVENTS_PER_REGION);
+    printf("{");
     feed.regions = NULL;
 }
 
@@ -228,12 +223,16 @@ static int64_t stored_events(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4)
-        check(HXS_FAIL(&error, HXS_ERR_INPUT, "give load, wait, fill or move, a store and a size"));
+    if (argc < 4)
+        check(HXS_FAIL(&error, HXS_ERR_INPUT, "give a scenario, a store and a size"));
     location = argv[2];
     int64_t size = strtoll(argv[3], NULL, 10);
+    int64_t extra = argc > 4 ? strtoll(argv[4], NULL, 10) : 0;
+    waves.soak_us = extra * 1000;
     if (strcmp(argv[1], "load") == 0)
-        measure_load(size);
+        measure_load(size, 0);
+    else if (strcmp(argv[1], "steady") == 0)
+        measure_load(size, extra);
     else if (strcmp(argv[1], "wait") == 0)
         measure_wait(size);
     else if (strcmp(argv[1], "fill") == 0)

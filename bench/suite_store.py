@@ -27,6 +27,7 @@ sys.path.append(str(BENCH.parent / "tests"))
 from support.valkey import Cluster, Server
 
 EVENTS = scaled(1_000_000)
+SOAK_MS = 200  # a live store soaks for five minutes unless told otherwise
 MIB = 1 << 20
 
 
@@ -116,25 +117,29 @@ def bytes_per_id(store: Store) -> Iterator[Row]:
         yield Row(f"Size of an id on {store.name}, {kind} ids", size, unit="bytes")
 
 
-def scenario(store: Store, name: str, size: int) -> dict[str, float]:
-    timing = time_process([program("migration"), name, store.location, size], runs=1)
+def scenario(store: Store, name: str, size: int, *more: int) -> dict[str, float]:
+    timing = time_process([program("migration"), name, store.location, size, *more], runs=1)
     figures: dict[str, float] = json.loads(timing.output)
     require_same("the stored count", figures["sent"] or size, figures["stored"])
     return {**figures, "peak_bytes": timing.peak_bytes}
 
 
 def live_migration(store: Store) -> Iterator[Row]:
-    store.reset()
-    load = scenario(store, "load", EVENTS)
-    yield Row(
-        f"Throughput during a migration, {store.name}",
-        100 * load["during"] / load["before"],
-        unit="%",
-        higher_is_better=True,
-        limit=80,
-        note=f"{load['before']:,.0f} events/s before, {load['during']:,.0f} during its "
-        f"{load['seconds']:.1f} s, {load['after']:,.0f} after",
-    )
+    for soak_ms, pace in [(SOAK_MS, f"{SOAK_MS} ms soaks"), (0, "no soaks")]:
+        store.reset()
+        load = scenario(store, "load", EVENTS, soak_ms)
+        store.reset()
+        steady = scenario(store, "steady", EVENTS, int(load["sent"]))
+        events = load["sent"] - EVENTS
+        yield Row(
+            f"Throughput during a migration with {pace}, {store.name}",
+            100 * steady["seconds"] / load["seconds"],
+            unit="%",
+            higher_is_better=True,
+            limit=80,
+            note=f"{events / load['seconds']:,.0f} events/s for {load['seconds']:.1f} s, against "
+            f"{events / steady['seconds']:,.0f} for the same events without it",
+        )
     store.reset()
     wait = scenario(store, "wait", EVENTS)
     yield Row(
