@@ -231,23 +231,28 @@ static inline int64_t epoch_unit_ns(int64_t number) {
                                         : 1;
 }
 
-bool hxs_time_from_integer(int64_t *time_us, int64_t number) {
+int64_t hxs_time_from_integer(int64_t number) {
     /* As counts these would lie in 1970, 1976 or 2600, so they are the digits of a date. */
     int64_t digits = number >= 19900101 && number < 21000000           ? number * 1000000
                      : number >= 199001010000 && number < 210000000000 ? number * 100
                                                                        : number;
     if (digits >= 19900101000000 && digits < 21000000000000) {
         int day = (int)(digits / 1000000), clock = (int)(digits % 1000000);
-        int64_t clock_us;
-        if (date_to_us(time_us, (date){day / 10000, day / 100 % 100, day % 100}) &&
-            clock_to_us(&clock_us, clock / 10000, clock / 100 % 100, clock % 100)) {
-            *time_us += clock_us;
-            return true;
-        }
+        int64_t day_us, clock_us;
+        if (date_to_us(&day_us, (date){day / 10000, day / 100 % 100, day % 100}) &&
+            clock_to_us(&clock_us, clock / 10000, clock / 100 % 100, clock % 100))
+            return day_us + clock_us;
     }
     int64_t unit_ns = epoch_unit_ns(number);
-    *time_us = unit_ns == 1 ? number / 1000 : number * (unit_ns / 1000);
-    return number != INT64_MIN;
+    return unit_ns == 1 ? number / 1000 : number * (unit_ns / 1000);
+}
+
+int64_t hxs_time_from_real(double number) {
+    if (!(fabs(number) < 9e18))
+        return HXS_NO_TIME;
+    int64_t whole = (int64_t)number;
+    return hxs_time_from_integer(whole) +
+           llround((number - (double)whole) * (double)epoch_unit_ns(whole) / 1000);
 }
 
 /* 1.7699346E9, as Java prints a double. */
@@ -257,11 +262,8 @@ static bool read_scientific(int64_t *time_us, hxs_span text) {
     char *comma = strchr(copy, ',');
     if (comma)
         *comma = '.';
-    double number = strtod(copy, &end);
-    if (end != copy + text.size || !(fabs(number) < 9e18))
-        return false;
-    *time_us = llround(number * ((double)epoch_unit_ns((int64_t)number) / 1000));
-    return true;
+    *time_us = hxs_time_from_real(strtod(copy, &end));
+    return end == copy + text.size && *time_us != HXS_NO_TIME;
 }
 
 static inline bool read_number(int64_t *time_us, scanner text) {
@@ -277,7 +279,7 @@ static inline bool read_number(int64_t *time_us, scanner text) {
     if (text.at != text.end)
         return (*text.at | 0x20) == 'e' && read_scientific(time_us, whole);
     int64_t number = negative ? -(int64_t)size : (int64_t)size;
-    hxs_time_from_integer(time_us, number);
+    *time_us = hxs_time_from_integer(number);
     if (millionths)
         *time_us += (negative ? -millionths : millionths) * epoch_unit_ns(number) / 1000000000;
     return true;

@@ -29,7 +29,10 @@ hxs_time_reading hxs_time_read(int64_t *time_us, hxs_span text, hxs_date_order o
 
 /* Seconds, milliseconds, microseconds or nanoseconds since the epoch, told apart by their size,
  * or the digits of a date such as 20260201 or 20260201083000. */
-bool hxs_time_from_integer(int64_t *time_us, int64_t number);
+int64_t hxs_time_from_integer(int64_t number);
+
+/* The same with a fraction. HXS_NO_TIME for NaN, and beyond 64 bits. */
+int64_t hxs_time_from_real(double number);
 
 /* "90s", "1.5h", "250ms", "7d", "1h30m"; a bare number is seconds. */
 bool hxs_duration_parse(int64_t *duration_us, const char *text);

@@ -242,27 +242,40 @@ static hxs_status find_roles(column_choice *choice, const char **defaults, text_
     return HXS_OK;
 }
 
+/* Gives the choice its own copies of the names. */
+static hxs_status keep_names(column_choice *choice, const char *const *names, hxs_error *err) {
+    for (size_t role = 0; role < choice->count; role++)
+        if (names[role] && !(choice->name[role] = strdup(names[role])))
+            return HXS_FAIL_MEMORY(err);
+    if (!names[ROLE_TIME])
+        return HXS_OK;
+    hxs_buffer label = {0};
+    if (names[ROLE_DATE])
+        hxs_buffer_printf(&label, "%s,", names[ROLE_DATE]);
+    hxs_buffer_printf(&label, "%s", names[ROLE_TIME]);
+    return hxs_buffer_take(&choice->time_label, &label, err);
+}
+
 hxs_status columns_choose(column_choice *out, text_list names, bool open_ended,
                           const source_options *options, hxs_error *err) {
     *out = (column_choice){ROLE_FIELDS + (options->schema ? options->schema->field_count : 0)};
     for (size_t role = 0; role < ROLE_LIMIT; role++)
         out->index[role] = NO_COLUMN;
-    const char *defaults[ROLE_LIMIT] = {0};
-    HXS_TRY(find_roles(out, defaults, names, options, err));
+    const char *chosen[ROLE_LIMIT] = {0};
+    HXS_TRY(find_roles(out, chosen, names, options, err));
     for (size_t role = 0; role < out->count; role++) {
-        const char *name = out->index[role] != NO_COLUMN ? names.items[out->index[role]]
-                           : open_ended                  ? defaults[role]
-                                                         : NULL;
-        if (name && !(out->name[role] = strdup(name)))
-            return HXS_FAIL_MEMORY(err);
+        if (out->index[role] != NO_COLUMN)
+            chosen[role] = names.items[out->index[role]];
+        else if (!open_ended)
+            chosen[role] = NULL;
     }
-    if (!out->name[ROLE_TIME])
-        return HXS_OK;
-    hxs_buffer label = {0};
-    if (out->name[ROLE_DATE])
-        hxs_buffer_printf(&label, "%s,", out->name[ROLE_DATE]);
-    hxs_buffer_printf(&label, "%s", out->name[ROLE_TIME]);
-    return hxs_buffer_take(&out->time_label, &label, err);
+    return keep_names(out, chosen, err);
+}
+
+hxs_status column_choice_copy(column_choice *out, const column_choice *choice, hxs_error *err) {
+    *out = (column_choice){choice->count};
+    memcpy(out->index, choice->index, sizeof out->index);
+    return keep_names(out, (const char *const *)choice->name, err);
 }
 
 void column_choice_free(column_choice *choice) {
@@ -272,9 +285,10 @@ void column_choice_free(column_choice *choice) {
     *choice = (column_choice){0};
 }
 
-int columns_position_count(text_list names, const source_options *options) {
-    return (best_match((search){names, &usual[ROLE_LAT], options->lat}).rank > 0) +
-           (best_match((search){names, &usual[ROLE_LON], options->lon}).rank > 0);
+bool columns_find_position(int index[2], text_list names, const source_options *options) {
+    index[0] = best_match((search){names, &usual[ROLE_LAT], options->lat}).index;
+    index[1] = best_match((search){names, &usual[ROLE_LON], options->lon}).index;
+    return index[0] != NO_COLUMN && index[1] != NO_COLUMN;
 }
 
 void columns_describe(source_info *info, const column_choice *choice) {

@@ -36,8 +36,10 @@ hxs_status columns_choose(column_choice *out, text_list names, bool open_ended,
                           const source_options *options, hxs_error *err);
 void column_choice_free(column_choice *choice);
 
-/* How many of the latitude and the longitude the names have a candidate for: 0, 1 or 2. */
-int columns_position_count(text_list names, const source_options *options);
+hxs_status column_choice_copy(column_choice *out, const column_choice *choice, hxs_error *err);
+
+/* Whether the names have a latitude and a longitude, and the index of a candidate for each. */
+bool columns_find_position(int index[2], text_list names, const source_options *options);
 
 /* Points the info's column names at the choice's. */
 void columns_describe(source_info *info, const column_choice *choice);

@@ -1,0 +1,218 @@
+#include "source/csv_header.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "source/byte_search.h"
+#include "source/degrees.h"
+
+enum { MOST_LINES = 500 };
+
+/* Commas come late, since they are also decimal marks. */
+static const char separators[] = "\t;|, ";
+
+/* A record of the sample, as split by one separator. */
+typedef struct {
+    bool found;
+    char separator;
+    size_t start, next; /* in the sample */
+    size_t width;
+} sample_line;
+
+typedef struct {
+    const source_options *options;
+    hxs_buffer *sample;
+    char newline;
+    csv_record record;   /* the line that was split last */
+    size_t numbers[2];   /* --lat and --lon, if they are both numbers */
+    sample_line header;  /* the last line with names for both */
+    int positions[2];    /* where those names are */
+    sample_line data;    /* the first line that looks like a row */
+    sample_line above;   /* the last line with several cells before that one */
+    sample_line opening; /* the first line that is not blank */
+} header_search;
+
+static sample_line split_line(header_search *search, size_t start, char separator) {
+    const char *text = search->sample->data, *end = text + search->sample->size;
+    const char *next =
+        csv_split(&search->record, text + start, end, (csv_dialect){separator, search->newline});
+    return (sample_line){true, separator, start, (size_t)(HXS_MIN(next, end) - text),
+                         search->record.count};
+}
+
+static hxs_status list_cells(name_list *names, const csv_record *record, hxs_error *err) {
+    HXS_AUTO(hxs_buffer_free) hxs_buffer scratch = {0};
+    for (size_t i = 0; i < record->count; i++) {
+        char *room = hxs_buffer_room(&scratch, record->cells[i].size);
+        HXS_TRY(hxs_buffer_status(&scratch, err));
+        HXS_TRY(name_list_add(names, csv_value(record->cells[i], &room), err));
+    }
+    return HXS_OK;
+}
+
+static bool is_number_at(const csv_record *record, size_t index) {
+    return index < record->count && (!isnan(degrees_parse(csv_value(record->cells[index], NULL), "NS")) ||
+                                     !isnan(degrees_parse(csv_value(record->cells[index], NULL), "EW")));
+}
+
+static bool looks_like_row(const header_search *search) {
+    const csv_record *record = &search->record;
+    if (search->numbers[0])
+        return is_number_at(record, search->numbers[0] - 1) &&
+               is_number_at(record, search->numbers[1] - 1);
+    size_t numbers = 0;
+    for (size_t i = 0; i < record->count && numbers < 2; i++)
+        numbers += is_number_at(record, i);
+    return numbers == 2;
+}
+
+/* Tries the line at `start` with each separator, as a header and as a row. */
+static hxs_status weigh_line(size_t *next, header_search *search, size_t start, hxs_error *err) {
+    sample_line widest = {0};
+    bool was_row = search->data.found;
+    for (const char *separator = separators; *separator; separator++) {
+        /* Spaces separate only where nothing else does. */
+        if (*separator == ' ' && (widest.width > 1 || search->header.found))
+            break;
+        sample_line line = split_line(search, start, *separator);
+        if (line.width > widest.width)
+            widest = line;
+        if (csv_is_blank(&search->record)) {
+            *next = line.next;
+            return HXS_OK;
+        }
+        if (line.width < 2)
+            continue;
+        if (!search->data.found && looks_like_row(search))
+            search->data = line;
+        HXS_AUTO(name_list_free) name_list names = {0};
+        HXS_TRY(list_cells(&names, &search->record, err));
+        int positions[2];
+        bool is_wider = search->header.start < start || line.width > search->header.width;
+        if (!search->numbers[0] && is_wider &&
+            columns_find_position(positions, names.list, search->options)) {
+            search->header = line;
+            memcpy(search->positions, positions, sizeof positions);
+        }
+    }
+    if (!search->opening.found)
+        search->opening = widest;
+    if (!was_row && !search->data.found && widest.width > 1)
+        search->above = widest;
+    *next = search->header.found && search->header.start == start ? search->header.next
+                                                                  : widest.next;
+    return HXS_OK;
+}
+
+/* A title may mention latitude and longitude too, so only a row below it confirms a header. */
+static bool confirms_header(header_search *search, size_t start) {
+    if (!search->header.found)
+        return false;
+    split_line(search, start, search->header.separator);
+    return is_number_at(&search->record, (size_t)search->positions[0]) &&
+           is_number_at(&search->record, (size_t)search->positions[1]);
+}
+
+static hxs_status search_lines(header_search *search, reader_input *source, hxs_error *err) {
+    size_t start = 0;
+    for (int line = 0; line < MOST_LINES && !(search->numbers[0] && search->data.found); line++) {
+        hxs_buffer *sample = search->sample;
+        while (!memchr(sample->data + start, search->newline, sample->size - start) &&
+               !input_ended(source->in))
+            HXS_TRY(reader_read_more(source, err));
+        sample->data[sample->size] = search->newline;
+        if (start == sample->size || confirms_header(search, start))
+            break;
+        HXS_TRY(weigh_line(&start, search, start, err));
+    }
+    return HXS_OK;
+}
+
+/* Old Macs end a line with a carriage return alone. */
+static hxs_status find_newline(char *newline, reader_input *source, hxs_error *err) {
+    for (const hxs_buffer *sample = &source->pending;;) {
+        size_t at = strcspn(sample->data, "\r\n"), returns = strspn(sample->data + at, "\r");
+        if (at + returns < sample->size || input_ended(source->in)) {
+            *newline = returns && sample->data[at + returns] != '\n' ? '\r' : '\n';
+            return HXS_OK;
+        }
+        HXS_TRY(reader_read_more(source, err));
+    }
+}
+
+static size_t column_number(const char *flag) {
+    return flag && !flag[strspn(flag, "0123456789")] ? strtoul(flag, NULL, 10) : 0;
+}
+
+static hxs_status refuse_headerless(const csv_record *row, hxs_error *err) {
+    char cells[512] = "";
+    for (size_t i = 0, length = 0; i < row->count && length < sizeof cells; i++) {
+        hxs_span value = csv_value(row->cells[i], NULL);
+        length += (size_t)snprintf(cells + length, sizeof cells - length, "%s%.*s (%zu)",
+                                   i ? ", " : "", (int)HXS_MIN(value.size, 40), value.data, i + 1);
+    }
+    return HXS_FAIL(err, HXS_ERR_INPUT,
+                    "there is no header. Give the columns' numbers with --lat and --lon, and with "
+                    "--time and --asset if it has those. The first row is: %s",
+                    cells);
+}
+
+/* Where no line names a position, the header is the line above the first row, if that fits. */
+static hxs_status name_columns(name_list *names, sample_line *header, header_search *search,
+                               hxs_error *err) {
+    sample_line data = search->data;
+    *header = search->header.found ? search->header
+              : data.found         ? search->above
+                                   : search->opening;
+    if (header->found) {
+        bool by_place = !search->header.found && data.found;
+        *header = split_line(search, header->start, by_place ? data.separator : header->separator);
+        bool holds_numbers = false;
+        for (size_t i = 0; i < header->width; i++)
+            holds_numbers |= is_number_at(&search->record, i);
+        if (!by_place || (header->width >= data.width && !holds_numbers))
+            return list_cells(names, &search->record, err);
+        /* It is a row without a position, or a title. */
+        if (header->width == data.width)
+            data.start = search->opening.width == data.width ? search->opening.start : header->start;
+    }
+    if (!data.found)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "it has only blank rows, and no header");
+    *header = split_line(search, data.start, data.separator);
+    header->next = data.start;
+    if (!search->numbers[0])
+        return refuse_headerless(&search->record, err);
+    for (size_t i = 0; i < header->width; i++) {
+        char name[32];
+        int length = snprintf(name, sizeof name, "column %zu", i + 1);
+        HXS_TRY(name_list_add(names, (hxs_span){name, (size_t)length}, err));
+    }
+    return HXS_OK;
+}
+
+hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hxs_error *err) {
+    reader_input *source = &from->source;
+    const source_options *options = source->options;
+    HXS_AUTO_FREE hxs_span *cells = malloc(CSV_MOST_COLUMNS * sizeof *cells);
+    if (!cells)
+        return HXS_FAIL_MEMORY(err);
+    header_search search = {options, &source->pending, .record = {cells, CSV_MOST_COLUMNS}};
+    search.numbers[1] = column_number(options->lon);
+    search.numbers[0] = search.numbers[1] ? column_number(options->lat) : 0;
+    HXS_TRY(find_newline(&search.newline, source, err));
+    HXS_TRY(search_lines(&search, source, err));
+
+    HXS_AUTO(name_list_free) name_list names = {0};
+    sample_line header;
+    HXS_TRY(name_columns(&names, &header, &search, err));
+    if (search.record.overflow)
+        return HXS_FAIL(err, HXS_ERR_LIMIT, "it has over %d columns; leave some out",
+                        CSV_MOST_COLUMNS);
+    HXS_TRY(columns_choose(&from->columns, names.list, false, options, err));
+    *dialect = (csv_dialect){header.separator, search.newline};
+    *width = header.width;
+    hxs_buffer *pending = &source->pending;
+    source->line += (int64_t)count_byte(pending->data, header.next, search.newline);
+    memmove(pending->data, pending->data + header.next, pending->size -= header.next);
+    return HXS_OK;
+}

@@ -1,0 +1,148 @@
+#include "source/file_list.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/map.h"
+#include "source/input.h"
+
+typedef struct {
+    file_list *files;
+    hxs_map seen; /* by device and inode */
+} expansion;
+
+static hxs_status add_file(expansion *found, const char *path, const struct stat *facts,
+                           hxs_error *err) {
+    file_list *files = found->files;
+    uint64_t identity = hxs_mix(hxs_mix(facts->st_dev + 1) + facts->st_ino) | 1;
+    if (hxs_map_get(&found->seen, identity) != HXS_MAP_MISSING) {
+        files->repeats++;
+        return HXS_OK;
+    }
+    HXS_TRY(hxs_map_put(&found->seen, identity, 0, err));
+    HXS_TRY(HXS_GROW(files->items, files->capacity, files->count + 1, err));
+    listed_file file = {strdup(path), S_ISREG(facts->st_mode) ? facts->st_size : -1};
+    if (!file.path)
+        return HXS_FAIL_MEMORY(err);
+    files->items[files->count++] = file;
+    return HXS_OK;
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void close_walk(FTS **walk) {
+    if (*walk)
+        fts_close(*walk);
+}
+
+/* The files below a folder, by name, that match the pattern after the folder's name. Names that
+ * start with . or _ are the bookkeeping of Spark and the like. */
+static hxs_status add_folder(expansion *found, const char *folder, const char *pattern,
+                             hxs_error *err) {
+    HXS_AUTO(close_walk)
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, compare_entries);
+    if (!walk)
+        return HXS_FAIL_MEMORY(err);
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_level > 0 && strchr("._", *entry->fts_name))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_errno)
+            return HXS_FAIL(err, HXS_ERR_INPUT, "could not read %s: %s", entry->fts_path,
+                            strerror(entry->fts_errno));
+        else if (entry->fts_info == FTS_F) {
+            const char *tail = entry->fts_path + strlen(folder);
+            while (tail && fnmatch(pattern, tail + (*tail == '/'), FNM_PATHNAME) != 0)
+                tail = strchr(tail + 1, '/');
+            if (tail)
+                HXS_TRY(add_file(found, entry->fts_path, entry->fts_statp, err));
+        }
+    }
+    return HXS_OK;
+}
+
+static hxs_status add_path(expansion *found, const char *path, const char *pattern,
+                           hxs_error *err) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "could not open %s: %s", path, strerror(errno));
+    if (S_ISDIR(facts.st_mode))
+        return add_folder(found, path, pattern ? pattern : "*", err);
+    return pattern ? HXS_OK : add_file(found, path, &facts, err);
+}
+
+/* glob() knows no ** for any depth of folders, so it gets only what comes before that. */
+static hxs_status add_pattern(expansion *found, const char *pattern, hxs_error *err) {
+    const char *any_depth = strstr(pattern, "**/");
+    HXS_AUTO_FREE char *head = !any_depth             ? strdup(pattern)
+                               : any_depth == pattern ? strdup(".")
+                                                      : strndup(pattern, any_depth - pattern);
+    if (!head)
+        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO(globfree) glob_t matches = {0};
+    if (glob(head, GLOB_BRACE, NULL, &matches) == GLOB_NOSPACE)
+        return HXS_FAIL_MEMORY(err);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        HXS_TRY(add_path(found, matches.gl_pathv[i], any_depth ? any_depth + 3 : NULL, err));
+    return HXS_OK;
+}
+
+static hxs_status add_operand(expansion *found, const char *operand, hxs_error *err) {
+    struct stat facts = {0};
+    if (strcmp(operand, "-") == 0)
+        return add_file(found, operand, &facts, err);
+    bool exists = lstat(operand, &facts) == 0;
+    if (!exists && strstr(operand, "://"))
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "a URL is not read. Download the file first, or pipe it in and name -");
+    size_t before = found->files->count + found->files->repeats;
+    HXS_TRY(!exists && strpbrk(operand, "*?[{") ? add_pattern(found, operand, err)
+                                                : add_path(found, operand, NULL, err));
+    if (found->files->count + found->files->repeats == before)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "no file %s %s; check the name",
+                        exists ? "is in" : "matches", operand);
+    return HXS_OK;
+}
+
+hxs_status file_list_expand(file_list *files, text_list operands, hxs_error *err) {
+    expansion found = {files};
+    hxs_status status = HXS_OK;
+    for (size_t i = 0; status == HXS_OK && i < operands.count; i++)
+        status = add_operand(&found, operands.items[i], err);
+    hxs_map_free(&found.seen);
+    return status;
+}
+
+void file_list_free(file_list *files) {
+    for (size_t i = 0; i < files->count; i++)
+        free(files->items[i].path);
+    free(files->items);
+}
+
+const char *listed_file_name(const listed_file *file) {
+    return strcmp(file->path, "-") ? file->path : "standard input";
+}
+
+hxs_status listed_file_hash(uint64_t hash[2], const listed_file *file, hxs_error *err) {
+    enum { BLOCK_BYTES = 256 << 10 };
+    HXS_AUTO(input_close) input *in = NULL;
+    HXS_AUTO(hxs_buffer_free) hxs_buffer block = {0};
+    HXS_TRY(input_open(&in, file->path, file->size, err));
+    XXH3_state_t state;
+    XXH3_128bits_reset(&state);
+    for (; !input_ended(in); block.size = 0) {
+        HXS_TRY(input_read(in, &block, BLOCK_BYTES, err));
+        XXH3_128bits_update(&state, block.data, block.size);
+    }
+    XXH128_hash_t digest = XXH3_128bits_digest(&state);
+    hash[0] = digest.high64;
+    hash[1] = digest.low64;
+    return HXS_OK;
+}
