@@ -2,6 +2,8 @@ hexshift_dependency(adbc arrow-adbc/adbc_driver_manager.h adbc_driver_manager)
 hexshift_dependency(rdkafka librdkafka/rdkafka.h rdkafka)
 hexshift_dependency(simdjson simdjson.h simdjson)
 hexshift_dependency(microhttpd microhttpd.h microhttpd)
+hexshift_dependency(isal isa-l/igzip_lib.h isal)
+hexshift_dependency(zstd zstd.h zstd)
 find_library(duckdb_LIBRARY duckdb REQUIRED)
 
 # Everything but main(), so that C tests and benchmarks can link it.
@@ -11,7 +13,7 @@ list(FILTER tool_sources EXCLUDE REGEX /cli/main.c$)
 add_library(hexshift_tool STATIC ${tool_sources})
 target_compile_definitions(hexshift_tool PRIVATE HXS_DUCKDB_LIBRARY="${duckdb_LIBRARY}")
 target_link_libraries(hexshift_tool PUBLIC hexshift_core dep::adbc dep::rdkafka dep::simdjson
-                                           dep::microhttpd ${CMAKE_DL_LIBS})
+                                           dep::microhttpd dep::isal dep::zstd ${CMAKE_DL_LIBS})
 
 # commands/NAME.c defines NAME_command.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.c)

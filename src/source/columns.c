@@ -291,6 +291,12 @@ bool columns_find_position(int index[2], text_list names, const source_options *
     return index[0] != NO_COLUMN && index[1] != NO_COLUMN;
 }
 
+int columns_position_count(text_list names, const source_options *options) {
+    int index[2];
+    columns_find_position(index, names, options);
+    return (index[0] != NO_COLUMN) + (index[1] != NO_COLUMN);
+}
+
 void columns_describe(source_info *info, const column_choice *choice) {
     info->lat = choice->name[ROLE_LAT];
     info->lon = choice->name[ROLE_LON];

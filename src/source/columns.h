@@ -41,6 +41,9 @@ hxs_status column_choice_copy(column_choice *out, const column_choice *choice, h
 /* Whether the names have a latitude and a longitude, and the index of a candidate for each. */
 bool columns_find_position(int index[2], text_list names, const source_options *options);
 
+/* How many of those two the names have: 0, 1 or 2. */
+int columns_position_count(text_list names, const source_options *options);
+
 /* Points the info's column names at the choice's. */
 void columns_describe(source_info *info, const column_choice *choice);
 

@@ -51,8 +51,9 @@ static hxs_status list_cells(name_list *names, const csv_record *record, hxs_err
 }
 
 static bool is_number_at(const csv_record *record, size_t index) {
-    return index < record->count && (!isnan(degrees_parse(csv_value(record->cells[index], NULL), "NS")) ||
-                                     !isnan(degrees_parse(csv_value(record->cells[index], NULL), "EW")));
+    return index < record->count &&
+           (!isnan(degrees_parse(csv_value(record->cells[index], NULL), "NS")) ||
+            !isnan(degrees_parse(csv_value(record->cells[index], NULL), "EW")));
 }
 
 static bool looks_like_row(const header_search *search) {
@@ -99,8 +100,8 @@ static hxs_status weigh_line(size_t *next, header_search *search, size_t start, 
         search->opening = widest;
     if (!was_row && !search->data.found && widest.width > 1)
         search->above = widest;
-    *next = search->header.found && search->header.start == start ? search->header.next
-                                                                  : widest.next;
+    *next =
+        search->header.found && search->header.start == start ? search->header.next : widest.next;
     return HXS_OK;
 }
 
@@ -113,13 +114,13 @@ static bool confirms_header(header_search *search, size_t start) {
            is_number_at(&search->record, (size_t)search->positions[1]);
 }
 
-static hxs_status search_lines(header_search *search, reader_input *source, hxs_error *err) {
+static hxs_status search_lines(header_search *search, reader_input *file, hxs_error *err) {
     size_t start = 0;
     for (int line = 0; line < MOST_LINES && !(search->numbers[0] && search->data.found); line++) {
         hxs_buffer *sample = search->sample;
         while (!memchr(sample->data + start, search->newline, sample->size - start) &&
-               !input_ended(source->in))
-            HXS_TRY(reader_read_more(source, err));
+               !input_ended(file->in))
+            HXS_TRY(reader_read_more(file, err));
         sample->data[sample->size] = search->newline;
         if (start == sample->size || confirms_header(search, start))
             break;
@@ -129,14 +130,14 @@ static hxs_status search_lines(header_search *search, reader_input *source, hxs_
 }
 
 /* Old Macs end a line with a carriage return alone. */
-static hxs_status find_newline(char *newline, reader_input *source, hxs_error *err) {
-    for (const hxs_buffer *sample = &source->pending;;) {
+static hxs_status find_newline(char *newline, reader_input *file, hxs_error *err) {
+    for (const hxs_buffer *sample = &file->pending;;) {
         size_t at = strcspn(sample->data, "\r\n"), returns = strspn(sample->data + at, "\r");
-        if (at + returns < sample->size || input_ended(source->in)) {
+        if (at + returns < sample->size || input_ended(file->in)) {
             *newline = returns && sample->data[at + returns] != '\n' ? '\r' : '\n';
             return HXS_OK;
         }
-        HXS_TRY(reader_read_more(source, err));
+        HXS_TRY(reader_read_more(file, err));
     }
 }
 
@@ -161,9 +162,7 @@ static hxs_status refuse_headerless(const csv_record *row, hxs_error *err) {
 static hxs_status name_columns(name_list *names, sample_line *header, header_search *search,
                                hxs_error *err) {
     sample_line data = search->data;
-    *header = search->header.found ? search->header
-              : data.found         ? search->above
-                                   : search->opening;
+    *header = search->header.found ? search->header : data.found ? search->above : search->opening;
     if (header->found) {
         bool by_place = !search->header.found && data.found;
         *header = split_line(search, header->start, by_place ? data.separator : header->separator);
@@ -174,7 +173,8 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
             return list_cells(names, &search->record, err);
         /* It is a row without a position, or a title. */
         if (header->width == data.width)
-            data.start = search->opening.width == data.width ? search->opening.start : header->start;
+            data.start =
+                search->opening.width == data.width ? search->opening.start : header->start;
     }
     if (!data.found)
         return HXS_FAIL(err, HXS_ERR_INPUT, "it has only blank rows, and no header");
@@ -191,16 +191,16 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
 }
 
 hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hxs_error *err) {
-    reader_input *source = &from->source;
-    const source_options *options = source->options;
+    reader_input *file = &from->file;
+    const source_options *options = file->options;
     HXS_AUTO_FREE hxs_span *cells = malloc(CSV_MOST_COLUMNS * sizeof *cells);
     if (!cells)
         return HXS_FAIL_MEMORY(err);
-    header_search search = {options, &source->pending, .record = {cells, CSV_MOST_COLUMNS}};
+    header_search search = {options, &file->pending, .record = {cells, CSV_MOST_COLUMNS}};
     search.numbers[1] = column_number(options->lon);
     search.numbers[0] = search.numbers[1] ? column_number(options->lat) : 0;
-    HXS_TRY(find_newline(&search.newline, source, err));
-    HXS_TRY(search_lines(&search, source, err));
+    HXS_TRY(find_newline(&search.newline, file, err));
+    HXS_TRY(search_lines(&search, file, err));
 
     HXS_AUTO(name_list_free) name_list names = {0};
     sample_line header;
@@ -211,8 +211,8 @@ hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hx
     HXS_TRY(columns_choose(&from->columns, names.list, false, options, err));
     *dialect = (csv_dialect){header.separator, search.newline};
     *width = header.width;
-    hxs_buffer *pending = &source->pending;
-    source->line += (int64_t)count_byte(pending->data, header.next, search.newline);
+    hxs_buffer *pending = &file->pending;
+    file->line += (int64_t)count_byte(pending->data, header.next, search.newline);
     memmove(pending->data, pending->data + header.next, pending->size -= header.next);
     return HXS_OK;
 }

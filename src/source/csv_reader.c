@@ -27,7 +27,7 @@ static hxs_status start(reader *base, hxs_error *err) {
 static hxs_status frame(size_t *size, reader *base, file_piece *piece, hxs_error *err) {
     (void)err;
     *size = csv_frame(hxs_buffer_span(&piece->text), ((csv_reader *)base)->dialect,
-                      input_ended(base->source.in));
+                      input_ended(base->file.in));
     return HXS_OK;
 }
 
@@ -67,9 +67,9 @@ static inline bool starts_like_number(hxs_span text) {
     return text.size && *text.data >= '-' && *text.data <= '9';
 }
 
-static inline hxs_status add_record(const csv_reader *csv, const csv_record *record, bool unfinished,
-                                    char *scratch, row_batch *rows, const row_place *place,
-                                    hxs_error *err) {
+static inline hxs_status add_record(const csv_reader *csv, const csv_record *record,
+                                    bool unfinished, char *scratch, row_batch *rows,
+                                    const row_place *place, hxs_error *err) {
     hxs_span values[ROLE_LIMIT];
     values[ROLE_LAT] = values[ROLE_LON] = (hxs_span){"", 0};
     for (size_t i = 0; i < csv->role_count; i++) {

@@ -77,7 +77,8 @@ static void write_place(char *out, size_t size, row_place place, const void *con
     const char *name = listed_file_name(&((const file_list *)context)->items[place.partition]);
     name += strlen(name) - HXS_MIN(strlen(name), size - ROOM_FOR_NUMBER);
     if (place.line && place.line != place.offset)
-        snprintf(out, size, "%s line %" PRId64 " (record %" PRId64 ")", name, place.line, place.offset);
+        snprintf(out, size, "%s line %" PRId64 " (record %" PRId64 ")", name, place.line,
+                 place.offset);
     else
         snprintf(out, size, "%s %s %" PRId64, name, place.line ? "line" : "row", place.offset);
 }
@@ -156,8 +157,8 @@ static hxs_status cut_piece(file_source *self, file_batch *batch, hxs_error *err
     self->current_is_new = false;
     double size = (double)self->files.items[index].size;
     if (self->total_bytes > 0)
-        self->progress = (self->done_bytes + size * (piece->is_last ? 1 : piece->progress)) /
-                         self->total_bytes;
+        self->progress =
+            (self->done_bytes + size * (piece->is_last ? 1 : piece->progress)) / self->total_bytes;
     if (piece->is_last) {
         self->current = NULL;
         self->done_bytes += size;
@@ -172,8 +173,9 @@ static hxs_status parse_piece(hxs_events *events, file_source *self, file_batch 
     rows_begin(&batch->rows, &self->rules, &batch->from->columns,
                makes_ids ? self->identities[index].id_prefix : NULL);
     *events = (hxs_events){0};
-    HXS_TRY(in_file(batch->from->calls->parse(batch->from, &batch->piece, &batch->rows, events, err),
-                    self, index, err));
+    HXS_TRY(
+        in_file(batch->from->calls->parse(batch->from, &batch->piece, &batch->rows, events, err),
+                self, index, err));
     if (!events->count)
         HXS_TRY(rows_finish(events, &batch->rows, err));
     if (self->files.items[index].size < 0) {
@@ -343,7 +345,8 @@ static hxs_status identify_file(file_source *self, size_t index, hxs_error *err)
     if (from)
         HXS_TRY(compare_columns(self, &from->columns, index, err));
     for (size_t role = 0; from && role <= ROLE_ID; role++) {
-        const char *name = role != ROLE_ASSET && from->columns.name[role] ? from->columns.name[role] : "";
+        const char *name =
+            role != ROLE_ASSET && from->columns.name[role] ? from->columns.name[role] : "";
         reading = XXH3_64bits_withSeed(name, strlen(name), reading);
     }
     snprintf(identity->partition, sizeof identity->partition,

@@ -23,9 +23,9 @@ static hxs_status start(reader *base, hxs_error *err) {
 static hxs_status frame_lines(size_t *size, reader *base, file_piece *piece, hxs_error *err) {
     (void)err;
     const char *text = piece->text.data, *newline = memrchr(text, '\n', piece->text.size);
-    *size = input_ended(base->source.in) ? piece->text.size
-            : newline                    ? (size_t)(newline + 1 - text)
-                                         : 0;
+    *size = input_ended(base->file.in) ? piece->text.size
+            : newline                  ? (size_t)(newline + 1 - text)
+                                       : 0;
     return HXS_OK;
 }
 
@@ -48,12 +48,12 @@ static hxs_status frame_records(size_t *size, reader *base, file_piece *piece, h
         at = stop;
     }
     *size = (size_t)(at - text);
-    if (status == HXS_OK && input_ended(base->source.in) && (at < end || json->walk.depth))
+    if (status == HXS_OK && input_ended(base->file.in) && (at < end || json->walk.depth))
         status = HXS_FAIL(err, HXS_ERR_INPUT,
                           "the JSON is cut short or broken from here on; copy or write it again");
     if (status != HXS_OK)
         hxs_error_prefix(err, "line %lld",
-                         (long long)base->source.line + (long long)count_byte(text, *size, '\n'));
+                         (long long)base->file.line + (long long)count_byte(text, *size, '\n'));
     return status;
 }
 

@@ -156,7 +156,8 @@ static hxs_status survey_document(survey *found, hxs_span text, hxs_error *err) 
         const char *stop = json_value_end(at, end);
         object_group *group = NULL;
         if (stop)
-            HXS_TRY(note_object(&group, found, walk.path, (hxs_span){at, (size_t)(stop - at)}, err));
+            HXS_TRY(
+                note_object(&group, found, walk.path, (hxs_span){at, (size_t)(stop - at)}, err));
         if (group && group->has_position && group->objects >= ENOUGH_RECORDS &&
             !found->is_whole_file)
             return HXS_OK;
@@ -204,13 +205,13 @@ static const object_group *largest_group(const survey *found) {
 }
 
 hxs_status json_read_sample(json_layout *layout, reader *from, hxs_error *err) {
-    reader_input *source = &from->source;
-    HXS_AUTO(survey_free) survey found = {source->options};
+    reader_input *file = &from->file;
+    HXS_AUTO(survey_free) survey found = {file->options};
     HXS_TRY(json_reader_new(&found.parser, err));
     const object_group *records = NULL;
     for (;;) {
-        hxs_span text = hxs_buffer_span(&source->pending);
-        found.is_whole_file = input_ended(source->in);
+        hxs_span text = hxs_buffer_span(&file->pending);
+        found.is_whole_file = input_ended(file->in);
         clear_groups(&found);
         HXS_TRY(survey_lines(&layout->by_line, &found, text, err));
         if (!layout->by_line) {
@@ -219,20 +220,21 @@ hxs_status json_read_sample(json_layout *layout, reader *from, hxs_error *err) {
         }
         HXS_TRY(pick_group(&records, &found, err));
         /* A pipe is not kept waiting once it has shown a position, and a line's end if any. */
-        bool is_settled = records && (records->objects >= ENOUGH_RECORDS ||
-                                      (source->size < 0 && (layout->by_line || *records->path ||
-                                                            records->objects > 1)));
+        bool is_settled =
+            records &&
+            (records->objects >= ENOUGH_RECORDS ||
+             (file->size < 0 && (layout->by_line || *records->path || records->objects > 1)));
         if (is_settled || found.is_whole_file || (text.size >= SAMPLE_BYTES && found.count))
             break;
-        HXS_TRY(reader_read_more(source, err));
+        HXS_TRY(reader_read_more(file, err));
     }
     if (!records && !(records = largest_group(&found)))
-        return found.count || found.cut_short || strpbrk(source->pending.data, "0123456789")
+        return found.count || found.cut_short || strpbrk(file->pending.data, "0123456789")
                    ? HXS_FAIL(err, HXS_ERR_INPUT,
                               "it has no valid JSON object. Each event must be one, such as "
                               "{\"lat\": 30.2, \"lon\": -97.7}")
                    : HXS_OK;
     memcpy(layout->path, records->path, sizeof layout->path);
-    source_options options = options_within(source->options, layout->path);
+    source_options options = options_within(file->options, layout->path);
     return columns_choose(&from->columns, records->names.list, true, &options, err);
 }

@@ -121,15 +121,18 @@ static hxs_status select_from_file(parquet_reader *parquet, const char *columns,
     hxs_buffer_printf(&sql, "SELECT %s FROM read_parquet('/dev/fd/%d') AS events %s", columns,
                       parquet->descriptor, limit);
     HXS_TRY(hxs_buffer_status(&sql, err));
-    return duckdb_select(&parquet->rows, *parquet->base.source.database, sql.data, err);
+    return duckdb_select(&parquet->rows, *parquet->base.file.database, sql.data, err);
 }
 
 static hxs_status select_roles(parquet_reader *parquet, const column_listing *listing,
                                hxs_error *err) {
     static const char *const wrappings[][2] = {
-        [AS_TEXT] = {"CAST(", " AS VARCHAR)"},   [AS_REAL] = {"CAST(", " AS DOUBLE)"},
-        [AS_INTEGER] = {"CAST(", " AS BIGINT)"}, [AS_TIME] = {"epoch_us(", ")"},
-        [AS_POINT_X] = {"", ""},                 [AS_POINT_Y] = {"", ""},
+        [AS_TEXT] = {"CAST(", " AS VARCHAR)"},
+        [AS_REAL] = {"CAST(", " AS DOUBLE)"},
+        [AS_INTEGER] = {"CAST(", " AS BIGINT)"},
+        [AS_TIME] = {"epoch_us(", ")"},
+        [AS_POINT_X] = {"", ""},
+        [AS_POINT_Y] = {"", ""},
     };
     const column_choice *columns = &parquet->base.columns;
     HXS_AUTO(hxs_buffer_free) hxs_buffer sql = {0};
@@ -156,7 +159,7 @@ static hxs_status blame_file(hxs_status status, hxs_error *err) {
 
 /* Only the progress bar needs the count, so a small file goes without. */
 static hxs_status count_rows(parquet_reader *parquet, hxs_error *err) {
-    if (parquet->base.source.size < LONGEST_RECORD)
+    if (parquet->base.file.size < LONGEST_RECORD)
         return HXS_OK;
     struct ArrowArray result;
     HXS_TRY(select_from_file(parquet, "count(*)", "", err));
@@ -170,16 +173,16 @@ static hxs_status count_rows(parquet_reader *parquet, hxs_error *err) {
 
 static hxs_status start(reader *base, hxs_error *err) {
     parquet_reader *parquet = (parquet_reader *)base;
-    reader_input *source = &base->source;
+    reader_input *file = &base->file;
     parquet->descriptor = -1;
-    HXS_TRY(input_as_file(&parquet->descriptor, source->in, hxs_buffer_span(&source->pending), err));
-    if (!*source->database)
-        HXS_TRY(duckdb_start(source->database, source->options->threads, err));
+    HXS_TRY(input_as_file(&parquet->descriptor, file->in, hxs_buffer_span(&file->pending), err));
+    if (!*file->database)
+        HXS_TRY(duckdb_start(file->database, file->options->threads, err));
     HXS_TRY(blame_file(count_rows(parquet, err), err));
     HXS_TRY(blame_file(select_from_file(parquet, "*", "LIMIT 0", err), err));
     HXS_AUTO(listing_free) column_listing listing = {0};
     HXS_TRY(list_columns(&listing, &parquet->rows.schema, 0, err));
-    HXS_TRY(columns_choose(&base->columns, listing.paths.list, false, source->options, err));
+    HXS_TRY(columns_choose(&base->columns, listing.paths.list, false, file->options, err));
     return blame_file(select_roles(parquet, &listing, err), err);
 }
 
@@ -188,7 +191,7 @@ static hxs_status cut(reader *base, file_piece *piece, hxs_error *err) {
     piece->first.line = 0;
     piece->first.offset = parquet->rows_read + 1;
     /* One array can be handed on as it is. Rows that must be copied anyway go in larger batches. */
-    size_t wanted = base->source.options->wanted & ~(SOURCE_TIME | SOURCE_ASSET) ? PIECE_ARRAYS : 1;
+    size_t wanted = base->file.options->wanted & ~(SOURCE_TIME | SOURCE_ASSET) ? PIECE_ARRAYS : 1;
     while (piece->array_count < wanted && !piece->is_last) {
         struct ArrowArray *array = &piece->arrays[piece->array_count];
         HXS_TRY(blame_file(duckdb_rows_next(array, &parquet->rows, err), err));
@@ -306,7 +309,7 @@ static void add_rows(const parquet_reader *parquet, const struct ArrowArray *arr
 static hxs_status parse(const reader *base, file_piece *piece, row_batch *rows, hxs_events *whole,
                         hxs_error *err) {
     const parquet_reader *parquet = (const parquet_reader *)base;
-    if (piece->array_count == 1 && !(base->source.options->wanted & SOURCE_OFFSETS))
+    if (piece->array_count == 1 && !(base->file.options->wanted & SOURCE_OFFSETS))
         HXS_TRY(pass_whole(whole, parquet, piece, rows, err));
     row_place place = piece->first;
     for (size_t i = 0; !whole->count && i < piece->array_count; i++)

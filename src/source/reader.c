@@ -4,17 +4,17 @@
 
 enum { HEAD_BYTES = 64 << 10, TELLING_BYTES = 8 };
 
-static hxs_status fail_too_long(const reader_input *source, hxs_error *err) {
+static hxs_status fail_too_long(const reader_input *file, hxs_error *err) {
     return HXS_FAIL(err, HXS_ERR_LIMIT,
                     "line %lld starts a record of over %d MiB. Check that the file is CSV or JSON, "
                     "with one event in each row or object",
-                    (long long)source->line, LONGEST_RECORD >> 20);
+                    (long long)file->line, LONGEST_RECORD >> 20);
 }
 
-hxs_status reader_read_more(reader_input *source, hxs_error *err) {
-    if (source->pending.size > LONGEST_RECORD)
-        return fail_too_long(source, err);
-    return input_read(source->in, &source->pending, HXS_MAX(source->pending.size, HEAD_BYTES), err);
+hxs_status reader_read_more(reader_input *file, hxs_error *err) {
+    if (file->pending.size > LONGEST_RECORD)
+        return fail_too_long(file, err);
+    return input_read(file->in, &file->pending, HXS_MAX(file->pending.size, HEAD_BYTES), err);
 }
 
 static bool starts_with(hxs_span text, const char *magic) {
@@ -49,11 +49,11 @@ static bool looks_like_json(const char *text) {
     return *text == '\x1e' || ((*text == '{' || *text == '[') && strchr("\"{}[]", *after));
 }
 
-static hxs_status tell_format(const reader_calls **calls, reader_input *source, hxs_error *err) {
-    hxs_buffer *head = &source->pending;
+static hxs_status tell_format(const reader_calls **calls, reader_input *file, hxs_error *err) {
+    hxs_buffer *head = &file->pending;
     size_t blank = 0;
-    while (head->size < blank + TELLING_BYTES && !input_ended(source->in)) {
-        HXS_TRY(reader_read_more(source, err));
+    while (head->size < blank + TELLING_BYTES && !input_ended(file->in)) {
+        HXS_TRY(reader_read_more(file, err));
         if (starts_with(hxs_buffer_span(head), "\xef\xbb\xbf"))
             memset(head->data, ' ', 3);
         blank = strspn(head->data, " \t\r\n");
@@ -62,29 +62,30 @@ static hxs_status tell_format(const reader_calls **calls, reader_input *source, 
         *calls = &parquet_calls;
         return HXS_OK;
     }
-    *calls = blank == head->size ? NULL : looks_like_json(head->data + blank) ? &json_calls
-                                                                              : &csv_calls;
+    *calls = blank == head->size                   ? NULL
+             : looks_like_json(head->data + blank) ? &json_calls
+                                                   : &csv_calls;
     return refuse_other_formats(hxs_buffer_span(head), err);
 }
 
-static void reader_input_free(reader_input *source) {
-    input_close(&source->in);
-    hxs_buffer_free(&source->pending);
+static void reader_input_free(reader_input *file) {
+    input_close(&file->in);
+    hxs_buffer_free(&file->pending);
 }
 
 hxs_status reader_open(reader **out, const char *path, int64_t size, const source_options *options,
                        duckdb **database, hxs_error *err) {
     *out = NULL;
-    HXS_AUTO(reader_input_free) reader_input source = {options, database, .size = size, .line = 1};
-    HXS_TRY(input_open(&source.in, path, size, err));
+    HXS_AUTO(reader_input_free) reader_input file = {options, database, .size = size, .line = 1};
+    HXS_TRY(input_open(&file.in, path, size, err));
     const reader_calls *calls;
-    HXS_TRY(tell_format(&calls, &source, err));
+    HXS_TRY(tell_format(&calls, &file, err));
     if (!calls)
         return HXS_OK;
     if (!(*out = calloc(1, calls->size)))
         return HXS_FAIL_MEMORY(err);
-    **out = (reader){calls, source, .users = 1};
-    source = (reader_input){0};
+    **out = (reader){calls, file, .users = 1};
+    file = (reader_input){0};
     hxs_status status = calls->start(*out, err);
     if (status != HXS_OK || (*out)->columns.count == 0)
         reader_close(out);
@@ -96,7 +97,7 @@ void reader_close(reader **from) {
         return;
     if ((*from)->calls->close)
         (*from)->calls->close(*from);
-    reader_input_free(&(*from)->source);
+    reader_input_free(&(*from)->file);
     column_choice_free(&(*from)->columns);
     free(*from);
     *from = NULL;
@@ -104,29 +105,29 @@ void reader_close(reader **from) {
 
 hxs_status reader_cut_text(reader *from, file_piece *piece, record_framer frame, char newline,
                            hxs_error *err) {
-    reader_input *source = &from->source;
+    reader_input *file = &from->file;
     hxs_buffer *text = &piece->text;
-    piece->first.line = piece->first.offset = source->line;
-    hxs_buffer_add(text, source->pending.data, source->pending.size);
+    piece->first.line = piece->first.offset = file->line;
+    hxs_buffer_add(text, file->pending.data, file->pending.size);
     /* What a pipe has delivered goes out before the wait for more. */
-    size_t size = 0, wanted = source->size < 0 ? 0 : PIECE_BYTES;
+    size_t size = 0, wanted = file->size < 0 ? 0 : PIECE_BYTES;
     for (;; wanted = HXS_MAX(text->size, PIECE_BYTES)) {
-        HXS_TRY(input_read(source->in, text, wanted, err));
+        HXS_TRY(input_read(file->in, text, wanted, err));
         HXS_TRY(frame(&size, from, piece, err));
-        if (size || input_ended(source->in))
+        if (size || input_ended(file->in))
             break;
         if (text->size > LONGEST_RECORD)
-            return fail_too_long(source, err);
+            return fail_too_long(file, err);
     }
-    source->pending.size = 0;
-    hxs_buffer_add(&source->pending, text->data + size, text->size - size);
+    file->pending.size = 0;
+    hxs_buffer_add(&file->pending, text->data + size, text->size - size);
     text->size = size;
     text->data[size] = newline;
-    source->line += (int64_t)count_byte(text->data, size, newline);
-    piece->is_last = input_ended(source->in);
-    piece->progress = (double)input_position(source->in) / (double)source->size;
+    file->line += (int64_t)count_byte(text->data, size, newline);
+    piece->is_last = input_ended(file->in);
+    piece->progress = (double)input_position(file->in) / (double)file->size;
     HXS_TRY(hxs_buffer_status(text, err));
-    return hxs_buffer_status(&source->pending, err);
+    return hxs_buffer_status(&file->pending, err);
 }
 
 void file_piece_clear(file_piece *piece) {

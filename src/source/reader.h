@@ -19,7 +19,7 @@ typedef struct {
     bool is_last;
     double progress; /* through the file, from 0 to 1 */
 
-    hxs_buffer text;      /* CSV and JSON; followed by INPUT_PADDING bytes */
+    hxs_buffer text;   /* CSV and JSON; followed by INPUT_PADDING bytes */
     hxs_span *records; /* JSON other than JSON Lines */
     size_t record_count, record_capacity;
     struct ArrowArray arrays[PIECE_ARRAYS]; /* Parquet */
@@ -54,7 +54,7 @@ typedef struct {
 /* The first member of each format's own struct. */
 struct reader {
     const reader_calls *calls;
-    reader_input source;
+    reader_input file;
     column_choice columns;
     size_t users; /* the file source's own */
 };
@@ -67,7 +67,7 @@ void reader_close(reader **from);
 extern const reader_calls csv_calls, json_calls, parquet_calls;
 
 /* Reads on, for a reader that needs to see more than `pending`. Fails beyond LONGEST_RECORD. */
-hxs_status reader_read_more(reader_input *source, hxs_error *err);
+hxs_status reader_read_more(reader_input *file, hxs_error *err);
 
 /* Sets *size to the length of the whole records at the start of the piece's text. */
 typedef hxs_status (*record_framer)(size_t *size, reader *from, file_piece *piece, hxs_error *err);
