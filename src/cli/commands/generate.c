@@ -1,11 +1,14 @@
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/timestamp.h"
 #include "cli/cli.h"
 #include "cli/traffic.h"
+#include "source/duckdb.h"
 
 #define MAX_ASSETS 50000000
 #define MAX_DURATION_US (3660 * 86400 * HXS_US_PER_S)
@@ -113,10 +116,50 @@ static hxs_status write_text_file(const char *path, const traffic_options *optio
     return status;
 }
 
+static hxs_status convert_to_parquet(const char *path, const char *csv_path, hxs_error *err) {
+    HXS_AUTO(hxs_buffer_free) hxs_buffer sql = {0};
+    hxs_buffer_printf(&sql, "COPY (FROM read_csv(");
+    duckdb_quote(&sql, csv_path, '\'');
+    hxs_buffer_printf(&sql, ", header = true, auto_detect = false, columns = {event_id: VARCHAR, "
+                            "vehicle_id: VARCHAR, timestamp: TIMESTAMPTZ, latitude: DOUBLE, "
+                            "longitude: DOUBLE})) TO ");
+    duckdb_quote(&sql, path, '\'');
+    hxs_buffer_printf(&sql, " (FORMAT parquet)");
+    HXS_AUTO_FREE char *statement = NULL;
+    HXS_TRY(hxs_buffer_take(&statement, &sql, err));
+    HXS_AUTO(duckdb_stop) duckdb *database = NULL;
+    HXS_TRY(duckdb_start(&database, 0, err));
+    return duckdb_run(database, statement, err);
+}
+
+/* By way of CSV, so that every format holds exactly the same values. The file has no name, so it
+ * is gone however the command ends. */
+static hxs_status write_parquet(const char *path, const traffic_options *options, hxs_error *err) {
+    if (!path)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "Parquet needs a file: add --output FILE.parquet");
+    char csv_path[PATH_MAX];
+    snprintf(csv_path, sizeof csv_path, "%s/hexshift-XXXXXX", hxs_temp_folder());
+    int descriptor = mkstemp(csv_path);
+    if (descriptor < 0)
+        return HXS_FAIL(err, HXS_ERR_IO, "cannot create a file in %s: %s; set TMPDIR",
+                        hxs_temp_folder(), strerror(errno));
+    unlink(csv_path);
+    snprintf(csv_path, sizeof csv_path, "/proc/self/fd/%d", descriptor);
+    hxs_status status = write_text_file(csv_path, options, &csv, err);
+    if (status == HXS_OK)
+        status = convert_to_parquet(path, csv_path, err);
+    else
+        hxs_error_prefix(err, "a temporary file in %s", hxs_temp_folder());
+    close(descriptor);
+    return status;
+}
+
 static hxs_status write_output(const arguments *args, hxs_error *err) {
     const char *path = args->output && strcmp(args->output, "-") != 0 ? args->output : NULL;
     const char *dot = path ? strrchr(basename(path), '.') : NULL;
     const char *name = args->format ? args->format : dot ? dot + 1 : "csv";
+    if (strcasecmp(name, "parquet") == 0)
+        return write_parquet(path, &args->traffic, err);
     const text_format *format = strcasecmp(name, "csv") == 0 ? &csv : NULL;
     if (strcasecmp(name, "jsonl") == 0 || strcasecmp(name, "ndjson") == 0)
         format = &json_lines;
