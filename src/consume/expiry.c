@@ -1,5 +1,6 @@
 #include "consume/expiry.h"
 
+#include "base/checksum.h"
 #include "store/checkpoints.h"
 #include "store/control.h"
 #include "store/records.h"
@@ -110,7 +111,7 @@ static hxs_status look_further(bool *any_left, sweep *s, size_t pages_each, hxs_
         trimming *slot = &s->slots[i];
         size_t page_count = slot->is_done ? 0 : s->reads[next++].page_count;
         for (size_t p = 0; p < page_count && !slot->is_done; p++) {
-            slot->is_done = !pass_piece(s, slot, slot->pages[p].bytes);
+            slot->is_done = !pass_piece(s, slot, hxs_checked(slot->pages[p].bytes));
             slot->to.page += !slot->is_done;
         }
     }

@@ -1,6 +1,7 @@
 /* Writing a cell's state as JSON. */
 #include "state/document.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -50,9 +51,10 @@ static void append(document *doc, json_t *array, json_t *value) {
 
 static json_t *text_json(hxs_span text) {
     bool is_marked = text.size >= 3 && memcmp(text.data, HXS_BYTES_MARK, 3) == 0;
+    errno = 0;
     json_t *plain =
         is_marked || memchr(text.data, 0, text.size) ? NULL : json_stringn(text.data, text.size);
-    if (plain)
+    if (plain || errno == ENOMEM)
         return plain;
     HXS_AUTO(hxs_buffer_free) hxs_buffer hex = {0};
     hxs_buffer_printf(&hex, HXS_BYTES_MARK);

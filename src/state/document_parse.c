@@ -4,6 +4,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/json.h"
 #include "base/timestamp.h"
 #include "state/document.h"
 #include "state/fields.h"
@@ -262,11 +263,9 @@ static hxs_status read_checkpoints(parser *p) {
     return HXS_OK;
 }
 
-hxs_status hxs_state_from_json(hxs_state *out, hxs_span line, const hxs_schema *schema,
-                               uint32_t now_s, hxs_error *err) {
-    *out = (hxs_state){.counts = HXS_COUNTS_EMPTY, .depth = HXS_READ_FULL, .schema = schema};
+static hxs_status read_line(hxs_state *out, hxs_span line, uint32_t now_s, hxs_error *err) {
     json_error_t problem;
-    json_auto_t *root = json_loadb(line.data, line.size, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *root = hxs_json_parse(line, JSON_REJECT_DUPLICATES, &problem);
     if (!json_is_object(root))
         return HXS_FAIL(err, HXS_ERR_INPUT, "not a JSON object%s%s", root ? "" : ": ",
                         root ? "" : problem.text);
@@ -292,4 +291,10 @@ hxs_status hxs_state_from_json(hxs_state *out, hxs_span line, const hxs_schema *
     HXS_TRY(read_checkpoints(&p));
     HXS_TRY(hxs_buffer_status(&out->logs[HXS_IDS], err));
     return hxs_buffer_status(&out->logs[HXS_FACTS], err);
+}
+
+hxs_status hxs_state_from_json(hxs_state *out, hxs_span line, const hxs_schema *schema,
+                               uint32_t now_s, hxs_error *err) {
+    *out = (hxs_state){.counts = HXS_COUNTS_EMPTY, .depth = HXS_READ_FULL, .schema = schema};
+    return hxs_json_outcome(read_line(out, line, now_s, err), err);
 }

@@ -35,7 +35,10 @@ size_t hxs_schema_sum_index(const hxs_schema *schema, size_t field) {
 }
 
 hxs_status hxs_schema_add(hxs_schema *schema, const char *name, hxs_rule rule, hxs_error *err) {
+    errno = 0;
     json_auto_t *as_text = json_string(name);
+    if (!as_text && errno == ENOMEM)
+        return HXS_FAIL_MEMORY(err);
     if (!as_text || !*name || strlen(name) >= HXS_FIELD_NAME_SIZE)
         return HXS_FAIL(err, HXS_ERR_INPUT, "a field's name is 1 to %d bytes of UTF-8",
                         HXS_FIELD_NAME_SIZE - 1);

@@ -3,6 +3,8 @@
 #include <h3/h3api.h>
 #include <inttypes.h>
 
+#include "base/checksum.h"
+
 void hxs_slot_set_free(hxs_slot_set *set) {
     free(set->refs);
     free(set->counts);
@@ -64,6 +66,7 @@ static hxs_status read_set(hxs_slot_set *set, hxs_reader *in, hxs_error *err) {
 }
 
 void hxs_record_encode(hxs_buffer *out, const hxs_record *record) {
+    size_t start = out->size;
     hxs_buffer_varint(out,
                       (unsigned)record->to_resolution << 3 | record->stage << 1 | record->closed);
     hxs_buffer_varint(out, record->generation);
@@ -73,6 +76,7 @@ void hxs_record_encode(hxs_buffer *out, const hxs_record *record) {
     hxs_counts_write(out, &record->before_move);
     write_set(out, &record->current);
     write_set(out, &record->previous);
+    hxs_checksum_add(out, start);
 }
 
 hxs_status hxs_record_decode(hxs_record *record, hxs_span head, hxs_error *err) {
@@ -83,7 +87,7 @@ hxs_status hxs_record_decode(hxs_record *record, hxs_span head, hxs_error *err) 
                            .before_move = HXS_COUNTS_EMPTY};
     if (head.size == 0)
         return HXS_OK;
-    hxs_reader in = hxs_reader_of(head);
+    hxs_reader in = hxs_checked_reader(head);
     uint64_t shape = hxs_read_varint(&in);
     record->to_resolution = (int)(shape >> 3 & HXS_MAX_RESOLUTION);
     record->stage = (hxs_stage)HXS_MIN(shape >> 1 & 3, (uint64_t)HXS_COMMITTED);
@@ -98,8 +102,7 @@ hxs_status hxs_record_decode(hxs_record *record, hxs_span head, hxs_error *err) 
     bool lacks_counts =
         record->stage == HXS_COMMITTED && (!record->current.counts || !record->previous.counts);
     if (in.failed || in.at != in.end || lacks_counts)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "the record of region %" PRIx64 " is damaged",
-                        record->region);
+        return HXS_FAIL_DAMAGED(err, "the record of region %" PRIx64, record->region);
     return HXS_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "state/slot.h"
 
+#include "base/checksum.h"
+
 enum {
     LONGEST_TAIL = 640,            /* two of them and the counts still share an LMDB leaf */
     PAGE_TARGET = 32 * 1024 - 128, /* leaves room for a last entry within a round size */
@@ -64,7 +66,7 @@ hxs_status hxs_slot_decode(hxs_slot *slot, hxs_span head, hxs_error *err) {
     hxs_slot_free(slot);
     if (head.size == 0)
         return HXS_OK;
-    hxs_reader in = hxs_reader_of(head);
+    hxs_reader in = hxs_checked_reader(head);
     uint64_t state = hxs_read_varint(&in);
     slot->state = (hxs_slot_state)(state & 3);
     slot->counts = hxs_counts_read(&in);
@@ -83,7 +85,7 @@ hxs_status hxs_slot_decode(hxs_slot *slot, hxs_span head, hxs_error *err) {
             slot->received[slot->received_count] = hxs_read_varint(&in);
     }
     if (in.failed || in.at != in.end || state > HXS_SLOT_GONE)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "a cell's stored state is damaged");
+        return HXS_FAIL_DAMAGED(err, "a cell's state");
     update_size(slot);
     return memory_status(slot, err);
 }
@@ -91,7 +93,10 @@ hxs_status hxs_slot_decode(hxs_slot *slot, hxs_span head, hxs_error *err) {
 static void spill_tail(hxs_slot *slot, hxs_log_kind kind) {
     hxs_log *log = &slot->logs[kind];
     hxs_buffer_varint(&slot->new_pages, hxs_page_number(kind, log->next_page++));
-    hxs_buffer_sized(&slot->new_pages, hxs_buffer_span(&log->tail));
+    hxs_buffer_varint(&slot->new_pages, log->tail.size + HXS_CHECKSUM_SIZE);
+    size_t start = slot->new_pages.size;
+    hxs_buffer_add(&slot->new_pages, log->tail.data, log->tail.size);
+    hxs_checksum_add(&slot->new_pages, start);
     log->tail_start += log->tail.size;
     log->tail.size = 0;
     if (kind == HXS_IDS)
@@ -99,6 +104,7 @@ static void spill_tail(hxs_slot *slot, hxs_log_kind kind) {
 }
 
 hxs_status hxs_slot_encode(hxs_buffer *out, hxs_slot *slot, hxs_error *err) {
+    size_t start = out->size;
     hxs_buffer_varint(out, slot->state);
     hxs_counts_write(out, &slot->counts);
     hxs_buffer_signed(out, slot->counts.id_count);
@@ -116,6 +122,7 @@ hxs_status hxs_slot_encode(hxs_buffer *out, hxs_slot *slot, hxs_error *err) {
         for (size_t i = 0; i < slot->received_count; i++)
             hxs_buffer_varint(out, slot->received[i]);
     }
+    hxs_checksum_add(out, start);
     HXS_TRY(memory_status(slot, err));
     return hxs_buffer_status(out, err);
 }

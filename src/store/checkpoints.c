@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/checksum.h"
 #include "store/register.h"
 
 typedef struct {
@@ -32,16 +33,18 @@ hxs_status hxs_held_checkpoint_init(hxs_held_checkpoint *held, const char *name,
 }
 
 static void encode(hxs_buffer *out, const hxs_checkpoint *checkpoint) {
+    size_t start = out->size;
     hxs_buffer_sized(out, hxs_span_of(checkpoint->name));
     hxs_buffer_signed(out, checkpoint->first);
     hxs_buffer_signed(out, checkpoint->consumed);
     hxs_buffer_signed(out, checkpoint->attempted);
     hxs_buffer_signed(out, checkpoint->caught_up_s);
     hxs_buffer_varint(out, checkpoint->complete);
+    hxs_checksum_add(out, start);
 }
 
 static hxs_status decode(hxs_checkpoint *out, hxs_span head, hxs_error *err) {
-    hxs_reader in = hxs_reader_of(head);
+    hxs_reader in = hxs_checked_reader(head);
     hxs_span name = hxs_read_sized(&in);
     *out = (hxs_checkpoint){0};
     memcpy(out->name, name.data, HXS_MIN(name.size, sizeof out->name - 1));
@@ -50,7 +53,7 @@ static hxs_status decode(hxs_checkpoint *out, hxs_span head, hxs_error *err) {
     out->attempted = hxs_read_signed(&in);
     out->caught_up_s = hxs_read_signed(&in);
     out->complete = hxs_read_varint(&in);
-    return in.failed ? HXS_FAIL(err, HXS_ERR_CORRUPT, "a stored checkpoint is damaged") : HXS_OK;
+    return in.failed ? HXS_FAIL_DAMAGED(err, "a checkpoint") : HXS_OK;
 }
 
 static hxs_status take(hxs_held_checkpoint *held, uint64_t stamp, hxs_span head, hxs_error *err) {
@@ -171,15 +174,18 @@ hxs_status hxs_horizon_load(uint32_t *horizon_s, uint64_t *stamp, hxs_store *sto
                             hxs_error *err) {
     hxs_read read = {.name = "horizon"};
     HXS_TRY(hxs_store_read(store, &read, 1, err));
-    hxs_reader in = hxs_reader_of(read.head);
+    hxs_reader in = hxs_checked_reader(read.head);
     *horizon_s = (uint32_t)hxs_read_varint(&in);
     *stamp = read.stamp;
-    return HXS_OK;
+    return in.failed && read.stamp != HXS_ABSENT ? HXS_FAIL_DAMAGED(err, "the expiry time")
+                                                 : HXS_OK;
 }
 
 hxs_status hxs_horizon_save(bool *applied, hxs_store *store, uint64_t stamp, uint32_t horizon_s,
                             hxs_error *err) {
-    char head[HXS_VARINT_SIZE];
-    hxs_span bytes = {head, (size_t)(hxs_put_varint(head, horizon_s) - head)};
-    return hxs_store_swap(applied, store, "horizon", &stamp, bytes, err);
+    HXS_AUTO(hxs_buffer_free) hxs_buffer head = {0};
+    hxs_buffer_varint(&head, horizon_s);
+    hxs_checksum_add(&head, 0);
+    HXS_TRY(hxs_buffer_status(&head, err));
+    return hxs_store_swap(applied, store, "horizon", &stamp, hxs_buffer_span(&head), err);
 }

@@ -1,7 +1,6 @@
 #include "store/control.h"
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "store/layouts.h"
 
 static const char *const phase_names[] = {"none", "running", "abandoning", "closing"};
@@ -52,7 +51,7 @@ hxs_status hxs_control_peek(hxs_control *out, hxs_store *store, hxs_error *err) 
     *out = (hxs_control){.stamp = read.stamp};
     if (read.stamp == HXS_ABSENT)
         return HXS_OK;
-    json_auto_t *root = json_loadb(read.head.data, read.head.size, 0, NULL);
+    json_auto_t *root = hxs_json_parse(read.head, 0, NULL);
     json_int_t format = json_integer_value(json_object_get(root, "format"));
     if (format > HXS_STORE_FORMAT)
         return HXS_FAIL(err, HXS_ERR_CORRUPT,
@@ -60,8 +59,10 @@ hxs_status hxs_control_peek(hxs_control *out, hxs_store *store, hxs_error *err) 
                         "upgrade hexshift",
                         hxs_store_label(store), format, HXS_STORE_FORMAT);
     if (format < 1 || !read_control(out, root))
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "store %s is damaged; restore it from a backup",
-                        hxs_store_label(store));
+        return hxs_json_outcome(HXS_FAIL(err, HXS_ERR_CORRUPT,
+                                         "store %s is damaged; restore it from a backup",
+                                         hxs_store_label(store)),
+                                err);
     return HXS_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "store/layouts.h"
 
+#include "base/json.h"
 #include "base/timestamp.h"
 #include "layout/layout_json.h"
 #include "layout/salts.h"
@@ -22,14 +23,15 @@ static hxs_status load(stored_layout *out, hxs_store *store, hxs_error *err) {
     *out = (stored_layout){read.stamp, HXS_LAYOUT_INIT(0), HXS_NO_TIME};
     if (read.stamp == HXS_ABSENT)
         return HXS_OK;
-    json_auto_t *root = json_loadb(read.head.data, read.head.size, 0, NULL);
+    json_auto_t *root = hxs_json_parse(read.head, 0, NULL);
     if (!root)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "the layout in store %s is damaged",
-                        hxs_store_label(store));
+        return hxs_json_outcome(HXS_FAIL(err, HXS_ERR_CORRUPT, "the layout in store %s is damaged",
+                                         hxs_store_label(store)),
+                                err);
     const char *time = json_string_value(json_object_get(root, "cutover_time"));
     if (time)
         hxs_time_parse(&out->cutover_us, hxs_span_of(time));
-    return hxs_layout_from_object(&out->layout, root, err);
+    return hxs_json_outcome(hxs_layout_from_object(&out->layout, root, err), err);
 }
 
 static hxs_status save(bool *applied, stored_layout *stored, hxs_store *store, hxs_error *err) {

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/checksum.h"
+
 /* The head is a varint of (pages << 1 | frozen) and the newest entries; pages hold the others. */
 enum { LONGEST_TAIL = 1024, MOST_PAGES = 1 << 24 };
 
@@ -20,14 +22,17 @@ hxs_register hxs_region_register(uint64_t epoch) {
 }
 
 static hxs_status damaged(const hxs_register *which, hxs_error *err) {
-    return HXS_FAIL(err, HXS_ERR_CORRUPT, "the store's list \"%s\" is damaged", which->name);
+    return HXS_FAIL_DAMAGED(err, "the list \"%s\"", which->name);
 }
 
 static hxs_status load(head *out, hxs_store *store, const hxs_register *which, hxs_error *err) {
     hxs_read read = {.name = which->name};
     HXS_TRY(hxs_store_read(store, &read, 1, err));
-    hxs_reader in = hxs_reader_of(read.head);
-    uint64_t shape = read.stamp == HXS_ABSENT ? 0 : hxs_read_varint(&in);
+    *out = (head){0};
+    if (read.stamp == HXS_ABSENT)
+        return HXS_OK;
+    hxs_reader in = hxs_checked_reader(read.head);
+    uint64_t shape = hxs_read_varint(&in);
     *out = (head){read.stamp, shape >> 1, shape & 1, hxs_read_bytes(&in, hxs_reader_left(&in))};
     bool is_whole = !in.failed && out->tail.size % sizeof(uint64_t) == 0;
     return is_whole && out->page_count < MOST_PAGES ? HXS_OK : damaged(which, err);
@@ -38,13 +43,16 @@ static hxs_status try_append(bool *applied, hxs_store *store, const hxs_register
     HXS_AUTO(hxs_buffer_free) hxs_buffer tail = {0};
     hxs_buffer_add(&tail, old->tail.data, old->tail.size);
     hxs_buffer_add(&tail, entries.data, entries.size);
-    HXS_TRY(hxs_buffer_status(&tail, err));
     bool spills = tail.size > LONGEST_TAIL;
+    if (spills)
+        hxs_checksum_add(&tail, 0);
+    HXS_TRY(hxs_buffer_status(&tail, err));
     hxs_page page = {old->page_count, hxs_buffer_span(&tail)};
 
     HXS_AUTO(hxs_write_batch_free) hxs_write_batch batch = {0};
     hxs_buffer_varint(&batch.heads, (old->page_count + spills) << 1 | freeze);
     hxs_buffer_add(&batch.heads, tail.data, spills ? 0 : tail.size);
+    hxs_checksum_add(&batch.heads, 0);
     hxs_write write = {which->name, old->stamp, .puts = &page, .put_count = spills};
     HXS_TRY(hxs_write_batch_add(&batch, write, err));
     HXS_TRY(hxs_write_batch_send(&batch, store, err));
@@ -89,9 +97,10 @@ hxs_status hxs_register_list(uint64_t **out, size_t *count, hxs_store *store, hx
             pages[i].number = first + i;
         HXS_TRY(hxs_store_read(store, &read, 1, err));
         for (size_t i = 0; i < read.page_count; i++) {
-            if (!pages[i].bytes.data || pages[i].bytes.size % sizeof **out != 0)
+            hxs_span page = hxs_checked(pages[i].bytes);
+            if (!page.data || page.size % sizeof **out != 0)
                 return damaged(&which, err);
-            hxs_buffer_add(&entries, pages[i].bytes.data, pages[i].bytes.size);
+            hxs_buffer_add(&entries, page.data, page.size);
         }
     }
     HXS_TRY(hxs_buffer_status(&entries, err));

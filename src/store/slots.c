@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/checksum.h"
+
 enum { READ_BUDGET = 1 << 20, MOST_HEADS_A_READ = 8192 };
 
 void hxs_held_slot_init(hxs_held_slot *held, const hxs_record *record, const hxs_slot_set *set,
@@ -68,9 +70,9 @@ static hxs_status take_log(hxs_held_slot *held, int kind, const hxs_read *read, 
     hxs_cursor at = next_cursor(held, kind);
     bool is_whole = at.page <= log->next_page;
     for (size_t i = 0; i < read->page_count && is_whole && at.page < log->next_page; i++) {
-        hxs_span page = read->pages[i].bytes;
         if (read->pages[i].number != hxs_page_number(kind, at.page))
             continue;
+        hxs_span page = hxs_checked(read->pages[i].bytes);
         is_whole = page.data && at.skip <= page.size;
         if (is_whole)
             hxs_buffer_add(&held->fresh[kind], page.data + at.skip, page.size - at.skip);
@@ -79,7 +81,7 @@ static hxs_status take_log(hxs_held_slot *held, int kind, const hxs_read *read, 
     if (at.page == log->next_page)
         is_whole &= at.skip <= log->tail.size && at.position == log->tail_start + at.skip;
     if (!is_whole)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "part of %s is missing from the store", held->name);
+        return HXS_FAIL_DAMAGED(err, "a page of %s", held->name);
     if (at.page == log->next_page && at.skip < log->tail.size) {
         hxs_buffer_add(&held->fresh[kind], log->tail.data + at.skip, log->tail.size - at.skip);
         at = hxs_log_end(log);

@@ -16,3 +16,5 @@ foreach(source ${tests})
   add_dependencies(c_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

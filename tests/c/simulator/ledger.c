@@ -8,6 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/checksum.h"
 #include "base/map.h"
 #include "simulator/traffic.h"
 #include "store/slots.h"
@@ -91,7 +92,8 @@ static void admit_new_ids(const hxs_write *write, const hxs_log *log, size_t siz
     HXS_AUTO(hxs_buffer_free) hxs_buffer end = {0};
     for (size_t i = 0; i < write->put_count; i++)
         if (write->puts[i].number < hxs_page_number(HXS_FACTS, 0))
-            hxs_buffer_add(&end, write->puts[i].bytes.data, write->puts[i].bytes.size);
+            hxs_buffer_add(&end, write->puts[i].bytes.data,
+                           write->puts[i].bytes.size - HXS_CHECKSUM_SIZE);
     hxs_buffer_add(&end, log->tail.data, log->tail.size);
     SIM_REQUIRE(size <= end.size, "%s claims ids that were never written", write->name);
     hxs_id_reader reader;
@@ -101,11 +103,16 @@ static void admit_new_ids(const hxs_write *write, const hxs_log *log, size_t siz
     SIM_OK(hxs_id_reader_status(&reader, &sim_error));
 }
 
+static int64_t page_bytes(const hxs_log *log) {
+    return (int64_t)(log->tail_start - log->start +
+                     (log->next_page - log->first_page) * HXS_CHECKSUM_SIZE);
+}
+
 static void follow_slot(const hxs_write *write, int64_t batch) {
     HXS_AUTO(hxs_slot_free) hxs_slot slot = HXS_SLOT_EMPTY;
     SIM_OK(hxs_slot_decode(&slot, write->head, &sim_error));
     account *entry = account_of(write->name);
-    const hxs_log *ids = &slot.logs[HXS_IDS], *facts = &slot.logs[HXS_FACTS];
+    const hxs_log *ids = &slot.logs[HXS_IDS];
     uint64_t ids_end = hxs_log_end(ids).position;
     if (sim.traces)
         printf("    %s, %" PRId64 " events, ids %" PRIu64 " to %" PRIu64 "\n",
@@ -121,7 +128,7 @@ static void follow_slot(const hxs_write *write, int64_t batch) {
     entry->state = slot.state;
     entry->ids_start = ids->start;
     entry->ids_end = ids_end;
-    entry->page_bytes = (int64_t)(ids->tail_start - ids->start + facts->tail_start - facts->start);
+    entry->page_bytes = page_bytes(ids) + page_bytes(&slot.logs[HXS_FACTS]);
     entry->log_bytes = slot.counts.bytes;
 }
 

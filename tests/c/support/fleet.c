@@ -104,13 +104,18 @@ static int64_t test_clock(hxs_backend *backend) {
     return store_clock_us;
 }
 
-hxs_store *new_store(int resolution, const hxs_schema *schema) {
+hxs_store *empty_store(void) {
     static hxs_backend_calls calls;
     hxs_store *store;
     assert_ok(hxs_store_open_memory(&store, &test_error));
     calls = *store->backend->calls;
     calls.now_us = test_clock;
     store->backend->calls = &calls;
+    return store;
+}
+
+hxs_store *new_store(int resolution, const hxs_schema *schema) {
+    hxs_store *store = empty_store();
     assert_ok(hxs_store_init(store, &(hxs_layout)HXS_LAYOUT_INIT(resolution),
                              schema ? schema : &(hxs_schema)HXS_SCHEMA_INIT, &test_error));
     return store;

@@ -39,6 +39,7 @@ void text_column_free(text_column *column);
 
 /* A store in memory whose clock stands still until the test moves store_clock_us. */
 extern int64_t store_clock_us;
+hxs_store *empty_store(void);
 hxs_store *new_store(int resolution, const hxs_schema *schema);
 
 /* The export, as an object by key, and one cell's line. */
