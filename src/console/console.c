@@ -61,6 +61,15 @@ bool cli_interrupted(void) {
     return interrupted;
 }
 
+hxs_status cli_start_thread(pthread_t *out, void *(*run)(void *), void *argument, hxs_error *err) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int code = pthread_create(out, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code ? HXS_FAIL(err, HXS_ERR_IO, "cannot start a thread: %s", strerror(code)) : HXS_OK;
+}
+
 void cli_progress(double fraction, const char *format, ...) {
     enum { WIDTH = 24, INTERVAL_US = 100000 };
     int64_t now_us = hxs_steady_clock_us(), due_us = next_bar_us;

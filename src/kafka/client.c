@@ -101,7 +101,8 @@ static hxs_status configure(rd_kafka_conf_t *conf, const kafka_options *options,
     HXS_TRY(apply_options(conf, options, err));
     char text[200], id[256];
     /* The newer group protocol leaves these to the broker, and refuses a client that sets them. */
-    if (setup->group && strcmp(setting_of(text, sizeof text, conf, "group.protocol"), "consumer")) {
+    if (setup->group &&
+        strcmp(setting_of(text, sizeof text, conf, "group.protocol"), "consumer") != 0) {
         apply_pairs(conf, (const char *[]){"partition.assignment.strategy", "cooperative-sticky",
                                            "session.timeout.ms", "10000", NULL});
         HXS_TRY(apply_options(conf, options, err));

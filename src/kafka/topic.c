@@ -109,6 +109,16 @@ char *kafka_checkpoint_name(char out[HXS_PARTITION_NAME_SIZE], const kafka_topic
     return out;
 }
 
+const hxs_checkpoint *kafka_checkpoint_of(const hxs_checkpoint *checkpoints, size_t count,
+                                          const kafka_topic *topic, int32_t partition) {
+    char name[HXS_PARTITION_NAME_SIZE];
+    kafka_checkpoint_name(name, topic, partition);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(checkpoints[i].name, name) == 0)
+            return &checkpoints[i];
+    return NULL;
+}
+
 static rd_kafka_topic_partition_list_t *every_partition(const kafka_topic *topic, int64_t offset) {
     rd_kafka_topic_partition_list_t *list =
         rd_kafka_topic_partition_list_new(topic->partition_count);
@@ -221,6 +231,9 @@ hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, cons
         const rd_kafka_MemberDescription_t *member =
             rd_kafka_ConsumerGroupDescription_member(found, i);
         const char *id = rd_kafka_MemberDescription_client_id(member);
+        if (!role)
+            return HXS_FAIL(err, HXS_ERR_STATE, "group %s is still running (client %s on %s)",
+                            group, id, rd_kafka_MemberDescription_host(member));
         if (strlen(id) < strlen(role) || strcmp(id + strlen(id) - strlen(role), role) != 0)
             return HXS_FAIL(err, HXS_ERR_STATE,
                             "group %s has a foreign member (client %s on %s), and each would miss "
@@ -230,23 +243,53 @@ hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, cons
     return HXS_OK;
 }
 
+/* The setting's value, or `otherwise` if the broker is too old to have it or will not tell. */
+static const char *setting_of(const rd_kafka_ConfigResource_t *resource, const char *name,
+                              const char *otherwise) {
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries =
+        resource ? rd_kafka_ConfigResource_configs(resource, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0 &&
+            rd_kafka_ConfigEntry_value(entries[i]))
+            return rd_kafka_ConfigEntry_value(entries[i]);
+    return otherwise;
+}
+
+/* NULL on failure. It lasts as long as the call. */
+static const rd_kafka_ConfigResource_t *ask_settings(request *call, kafka_topic *topic) {
+    rd_kafka_ConfigResource_t *asked =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
+    rd_kafka_DescribeConfigs(topic->client.handle, &asked, 1, call->options, call->queue);
+    rd_kafka_ConfigResource_destroy(asked);
+    if (request_wait(call, "the settings of", topic->name, NULL) != HXS_OK)
+        return NULL;
+    return rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(call->answer), &(size_t){0})[0];
+}
+
 void kafka_topic_settings(int64_t *values, kafka_topic *topic, const char *const *names,
                           size_t count) {
     HXS_AUTO(request_free) request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-    rd_kafka_ConfigResource_t *asked =
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic->name);
-    rd_kafka_DescribeConfigs(topic->client.handle, &asked, 1, call.options, call.queue);
-    rd_kafka_ConfigResource_destroy(asked);
-    if (request_wait(&call, "the settings of", topic->name, NULL) != HXS_OK)
-        return;
-    size_t found;
-    const rd_kafka_ConfigResource_t *resource = rd_kafka_DescribeConfigs_result_resources(
-        rd_kafka_event_DescribeConfigs_result(call.answer), &found)[0];
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &found);
-    for (size_t entry = 0; entry < found; entry++) {
-        const char *value = rd_kafka_ConfigEntry_value(entries[entry]);
-        for (size_t i = 0; value && i < count; i++)
-            if (strcmp(rd_kafka_ConfigEntry_name(entries[entry]), names[i]) == 0)
-                values[i] = strtoll(value, NULL, 10);
+    const rd_kafka_ConfigResource_t *found = ask_settings(&call, topic);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = setting_of(found, names[i], NULL);
+        values[i] = text ? strtoll(text, NULL, 10) : values[i];
     }
+}
+
+kafka_time_limits kafka_topic_time_limits(kafka_topic *topic) {
+    HXS_AUTO(request_free) request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+    const rd_kafka_ConfigResource_t *found = ask_settings(&call, topic);
+    if (strcmp(setting_of(found, "message.timestamp.type", ""), "CreateTime") != 0)
+        return (kafka_time_limits){-1, -1};
+    const char *either_ms = setting_of(found, "message.timestamp.difference.max.ms", "0");
+    int64_t retention_ms = strtoll(setting_of(found, "retention.ms", "0"), NULL, 10);
+    int64_t behind_ms =
+        strtoll(setting_of(found, "message.timestamp.before.max.ms", either_ms), NULL, 10);
+    int64_t ahead_ms =
+        strtoll(setting_of(found, "message.timestamp.after.max.ms", either_ms), NULL, 10);
+    /* The halves leave room for the broker's clock and for time in the queue. */
+    return (kafka_time_limits){
+        HXS_MIN(retention_ms < 0 ? INT64_MAX : retention_ms / 10, behind_ms / 2), ahead_ms / 2};
 }

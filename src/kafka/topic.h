@@ -24,6 +24,10 @@ hxs_status kafka_topic_refresh(kafka_topic *topic, hxs_error *err);
 char *kafka_checkpoint_name(char out[HXS_PARTITION_NAME_SIZE], const kafka_topic *topic,
                             int32_t partition);
 
+/* The partition's among those from hxs_store_checkpoints(), or NULL. */
+const hxs_checkpoint *kafka_checkpoint_of(const hxs_checkpoint *checkpoints, size_t count,
+                                          const kafka_topic *topic, int32_t partition);
+
 /* The calls below give one offset for each partition. Release *out with free(). */
 
 /* The first offset with a timestamp at or after `time_us`, or the end if there is none. */
@@ -42,12 +46,21 @@ hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, const char *group
 hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *group,
                                  hxs_error *err);
 
-/* HXS_ERR_STATE if the group has a member whose client id does not end in `role`. */
+/* HXS_ERR_STATE if the group has a member whose client id does not end in `role`. With
+ * NULL, any member is one too many. */
 hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, const char *role,
                                      hxs_error *err);
 
 /* Replaces each value by the topic's numeric setting of that name, if the cluster will tell it. */
 void kafka_topic_settings(int64_t *values, kafka_topic *topic, const char *const *names,
                           size_t count);
+
+/* How far from the present a record's timestamp may lie, for the topic to take it and keep it for
+ * nearly its whole retention. Both are negative if the broker stamps records itself, or will not
+ * tell. */
+typedef struct {
+    int64_t behind_ms, ahead_ms;
+} kafka_time_limits;
+kafka_time_limits kafka_topic_time_limits(kafka_topic *topic);
 
 #endif

@@ -1,6 +1,7 @@
 #include "source/json_record.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <memory>
 #include <string>
@@ -73,7 +74,7 @@ struct path_lister {
     void *context;
     hxs_error *err;
     hxs_status status = HXS_OK;
-    std::string path = {};
+    std::string path;
 
     bool below(string_view key, ondemand::value value, int depth) {
         size_t parent = path.size();
@@ -236,4 +237,26 @@ bool json_record_values(hxs_span *values, uint64_t *shape, json_reader *reader,
     if (shape)
         *shape = finder.shape;
     return ok;
+}
+
+char *json_put_number(char *at, double number) {
+    return std::to_chars(at, at + JSON_NUMBER_SIZE, number).ptr;
+}
+
+char *json_put_integer(char *at, int64_t number) {
+    return std::to_chars(at, at + JSON_NUMBER_SIZE, number).ptr;
+}
+
+char *json_put_string(char *at, hxs_span text) {
+    unsigned char bits = 0;
+    *at++ = '"';
+    for (char letter : string_view(text.data, text.size)) {
+        bits |= letter;
+        if ((unsigned char)letter < ' ' || letter == '"' || letter == '\\')
+            at += snprintf(at, sizeof "\\u0000", "\\u%04x", letter);
+        else
+            *at++ = letter;
+    }
+    *at++ = '"';
+    return bits < 0x80 || simdjson::validate_utf8(text.data, text.size) ? at : nullptr;
 }

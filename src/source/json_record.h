@@ -40,6 +40,15 @@ hxs_status json_record_paths(json_reader *reader, hxs_span record, json_path_vis
 bool json_record_values(hxs_span *values, uint64_t *shape, json_reader *reader,
                         const json_selection *selection, hxs_span record);
 
+/* Writes the shortest text that reads back as this finite number, and returns its end. */
+#define JSON_NUMBER_SIZE 32
+char *json_put_number(char *at, double number);
+char *json_put_integer(char *at, int64_t number);
+
+/* Writes a string with its quotes, and returns its end, or NULL if the text is not UTF-8. */
+#define JSON_STRING_SIZE(text_size) (6 * (text_size) + 2)
+char *json_put_string(char *at, hxs_span text);
+
 #ifdef __cplusplus
 }
 #endif

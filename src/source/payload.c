@@ -1,5 +1,6 @@
 #include "source/payload.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -172,7 +173,7 @@ static row_fault unreadable_as(hxs_span value) {
     if (prefix && value.data[0] >= 0 && value.data[0] <= 1 && value.data[prefix] != '{')
         return FAULT_REGISTRY_BINARY;
     for (size_t i = prefix; i < value.size; i++)
-        if ((unsigned char)value.data[i] < ' ' && !memchr("\t\n\r", value.data[i], 3))
+        if ((unsigned char)value.data[i] < ' ' && !isspace((unsigned char)value.data[i]))
             return FAULT_BINARY;
     return FAULT_NOT_JSON;
 }

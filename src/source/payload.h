@@ -36,6 +36,9 @@ void payload_findings_add(payload_findings *total, const payload_findings *part)
 hxs_status payload_findings_judge(const payload_findings *findings, bool whole,
                                   const source_options *options, hxs_error *err);
 
+/* A place_writer, as in "partition 3 offset 70". */
+void payload_write_place(char *out, size_t size, row_place place, const void *context);
+
 /* Fills in the info's columns and rejections, which borrow from `findings` and `storage`. */
 void payload_findings_describe(source_info *info, source_rejection storage[FAULT_COUNT],
                                const payload_findings *findings);

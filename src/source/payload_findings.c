@@ -18,7 +18,7 @@ void payload_findings_add(payload_findings *total, const payload_findings *part)
     keep_first(total->hint, part->hint, sizeof total->hint);
 }
 
-static void write_place(char *out, size_t size, row_place place, const void *context) {
+void payload_write_place(char *out, size_t size, row_place place, const void *context) {
     (void)context;
     snprintf(out, size, "partition %d offset %" PRId64, place.partition, place.offset);
 }
@@ -59,7 +59,7 @@ hxs_status payload_findings_judge(const payload_findings *findings, bool whole,
         records += tally->faults[fault].count;
         commonest = tally->faults[fault].count > tally->faults[commonest].count ? fault : commonest;
     }
-    HXS_TRY(tally_judge(tally, whole, write_place, NULL, err));
+    HXS_TRY(tally_judge(tally, whole, payload_write_place, NULL, err));
     if (records == 0 || (!whole && records < ENOUGH_RECORDS))
         return HXS_OK;
     HXS_TRY(check_flags(findings, options, err));
@@ -75,7 +75,7 @@ hxs_status payload_findings_judge(const payload_findings *findings, bool whole,
     if ((commonest == FAULT_NO_POSITION || commonest == FAULT_AMBIGUOUS_FIELDS) && *findings->hint)
         return HXS_FAIL(err, HXS_ERR_INPUT, "%s", findings->hint);
     char place[64];
-    write_place(place, sizeof place, tally->faults[commonest].first, NULL);
+    payload_write_place(place, sizeof place, tally->faults[commonest].first, NULL);
     return HXS_FAIL(err, HXS_ERR_INPUT,
                     "no record is usable: %s (first at %s). Payloads must be JSON with a position; "
                     "`hexshift watch` needs only the keys",
@@ -92,5 +92,5 @@ void payload_findings_describe(source_info *info, source_rejection storage[FAULT
     info->time = field[ROLE_TIME] ? field[ROLE_TIME] : "record timestamp";
     info->asset = field[ROLE_ASSET];
     info->id = field[ROLE_ID];
-    tally_describe(info, storage, &findings->tally, write_place, NULL);
+    tally_describe(info, storage, &findings->tally, payload_write_place, NULL);
 }

@@ -5,9 +5,7 @@ import hashlib
 import itertools
 import json
 import os
-import socket
 import subprocess
-import time
 from pathlib import Path
 
 from confluent_kafka import (
@@ -19,6 +17,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from support.valkey import free_port, wait_until
 
 BROKER_POM = Path(__file__).with_name("broker") / "pom.xml"
 SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
@@ -46,31 +45,13 @@ def classpath(pom):
     return saved.read_text()
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
-
-
-def wait_until(condition, what, seconds=90):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
-    return value
-
-
 class Broker:
     """One KRaft node with a plain listener and a SASL/SCRAM one. Use it in a `with` block."""
 
     def __init__(self, folder, jvm_options=QUICK_JVM):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.port, scram_port, controller_port = free_ports(3)
+        self.port, scram_port, controller_port = free_port(), free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.scram_address = f"127.0.0.1:{scram_port}"
         self._java = ["java", "-Xmx768m", *jvm_options, "-cp", classpath(BROKER_POM)]
@@ -132,7 +113,7 @@ class Broker:
             return "Kafka Server started" in log.read_text()
 
         try:
-            wait_until(started, "the broker to start", seconds=180)
+            wait_until(started, "the broker has started", seconds=180)
         except BaseException:
             self.kill()
             raise
@@ -158,7 +139,7 @@ class Broker:
         new = NewTopic(name, partitions, 1, config={"retention.ms": "-1", **config})
         self.admin.create_topics([new])[name].result()
         topic = Topic(self, name, partitions)
-        wait_until(topic.is_ready, f"the leaders of {name}")
+        wait_until(topic.is_ready, f"{name} has leaders")
         return topic
 
 
@@ -167,11 +148,17 @@ class Topic:
         self.broker, self.name, self.partitions = broker, name, partitions
         self.flags = ["-b", broker.address, "-t", name]
 
+    def delete_before(self, partition, offset):
+        """As retention does."""
+        cut = TopicPartition(self.name, partition, offset)
+        self.broker.admin.delete_records([cut])[cut].result()
+
     def _each_partition(self, *offset):
         return [TopicPartition(self.name, number, *offset) for number in range(self.partitions)]
 
     def is_ready(self):
         with contextlib.suppress(KafkaException):
+            self.broker.admin.list_topics(self.name, timeout=10)  # ends() trusts the cache
             return len(self.ends()) == self.partitions
 
     def ends(self):
@@ -190,7 +177,7 @@ class Topic:
         """Each record holds arguments of Producer.produce(); a dict value is sent as JSON."""
         failures = []
         producer = Producer(
-            self.broker.settings(enable_idempotence=True, **settings),
+            self.broker.settings(max_in_flight=1, **settings),
             on_delivery=lambda error, _: error and failures.append(error),
         )
         for record in records:

@@ -4,10 +4,12 @@
 
 #include "cli/cli.h"
 #include "cli/import.h"
+#include "kafka/adoption.h"
 #include "store/valkey/url.h"
 
 typedef struct {
     cli_store store;
+    kafka_options kafka;
     bool full;
     bool counts;
     bool json;
@@ -56,7 +58,18 @@ static hxs_status import_from(hxs_import_totals *totals, const arguments *args, 
                               hxs_error *err) {
     HXS_AUTO(cli_store_close) hxs_store *store = NULL;
     HXS_TRY(cli_store_open(&store, &args->store, false, err));
-    HXS_TRY((hxs_is_valkey_url(origin) ? import_server : import_file)(totals, store, origin, err));
+    const kafka_options *kafka = &args->kafka;
+    bool is_server = hxs_is_valkey_url(origin);
+    HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
+    if (kafka->brokers || kafka->topic || kafka->group) {
+        if (!kafka->group)
+            return HXS_FAIL(err, HXS_ERR_INPUT, "name the old consumer's group with -G");
+        HXS_TRY(kafka_topic_open(&topic, kafka, err));
+        HXS_TRY(adoption_begin(store, topic, kafka->group, !is_server, err));
+    }
+    HXS_TRY((is_server ? import_server : import_file)(totals, store, origin, err));
+    if (topic)
+        HXS_TRY(adoption_end(store, topic, err));
     if (args->json)
         return cli_print_json(json_pack("{sIsI}", "imported", (json_int_t)totals->imported,
                                         "unchanged", (json_int_t)totals->unchanged),
@@ -121,11 +134,16 @@ static const cli_command import_command = {
     .about =
         "A line has \"key\" and any of the members that `state export` prints. A server has one\n"
         "such document under each <resolution>:<cell> key, and is only read; its password can\n"
-        "come from HEXSHIFT_IMPORT_PASSWORD. Importing twice changes nothing.",
-    .example = "hexshift state import backup.jsonl --store fleet\n"
-               "hexshift state import redis://old-server --store fleet",
-    .groups =
-        (const cli_group[]){{cli_store_options, AT(store)}, {cli_json_options, AT(json)}, {0}},
+        "come from HEXSHIFT_IMPORT_PASSWORD. Importing twice changes nothing. With -b, -t and -G, "
+        "the\n"
+        "old consumer may keep running: `consume` will resume at its offsets from before the scan.",
+    .example =
+        "hexshift state import backup.jsonl --store fleet\n"
+        "hexshift state import redis://old-server --store fleet -b kafka:9092 -t positions -G old",
+    .groups = (const cli_group[]){{cli_store_options, AT(store)},
+                                  {cli_kafka_options, AT(kafka)},
+                                  {cli_json_options, AT(json)},
+                                  {0}},
     .defaults = &defaults,
     .size = sizeof defaults,
     .run = run_import,

@@ -1,0 +1,133 @@
+#include "kafka/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "kafka/reader.h"
+
+enum { WAIT_MS = 2 };
+
+struct kafka_writer {
+    kafka_client client;
+    rd_kafka_topic_t *handle;
+    const char *name;
+    hxs_partitioner partitioner;
+    int64_t failures;
+    rd_kafka_resp_err_t first_failure;
+};
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *record, void *opaque) {
+    (void)handle;
+    kafka_writer *writer = ((kafka_client *)opaque)->owner;
+    if (record->err && writer->failures++ == 0)
+        writer->first_failure = record->err;
+}
+
+static int32_t choose_partition(const rd_kafka_topic_t *handle, const void *key, size_t size,
+                                int32_t partitions, void *opaque, void *record_opaque) {
+    (void)handle, (void)record_opaque;
+    return hxs_partition_of(((kafka_writer *)opaque)->partitioner, key ? key : "", size,
+                            partitions);
+}
+
+static void watch_deliveries(rd_kafka_conf_t *conf) {
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+}
+
+static hxs_status open_topic(kafka_writer *writer, hxs_error *err) {
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(writer->client.handle);
+    rd_kafka_topic_conf_set_opaque(conf, writer);
+    rd_kafka_topic_conf_set_partitioner_cb(conf, choose_partition);
+    if (!(writer->handle = rd_kafka_topic_new(writer->client.handle, writer->name, conf)))
+        return HXS_FAIL(err, HXS_ERR_INPUT, "cannot write to %s: %s. Check the -X and -F settings",
+                        writer->name, rd_kafka_err2str(rd_kafka_last_error()));
+    /* A producer that is not yet connected waits half a second before it asks for its id again. */
+    HXS_TRY(kafka_client_connect(&writer->client, err));
+    return HXS_OK;
+}
+
+hxs_status kafka_writer_open(kafka_writer **out, const kafka_topic *topic,
+                             const kafka_options *options, hxs_partitioner partitioner,
+                             hxs_error *err) {
+    HXS_AUTO(kafka_writer_close) kafka_writer *writer = NULL;
+    HXS_TRY(HXS_NEW(writer, 1, err));
+    writer->name = topic->name;
+    writer->partitioner = partitioner;
+    const char *fixed[] = {"enable.idempotence", "true", "delivery.report.only.error", "true",
+                           NULL};
+    kafka_setup setup = {RD_KAFKA_PRODUCER, .fixed = fixed, .role = "hexshift",
+                         .prepare = watch_deliveries, .owner = writer};
+    HXS_TRY(kafka_client_open(&writer->client, options, &setup, err));
+    HXS_TRY(open_topic(writer, err));
+    *out = writer;
+    writer = NULL;
+    return HXS_OK;
+}
+
+void kafka_writer_close(kafka_writer **closed) {
+    kafka_writer *writer = *closed;
+    if (!writer)
+        return;
+    if (writer->handle)
+        rd_kafka_topic_destroy(writer->handle);
+    kafka_client_close(&writer->client);
+    free(writer);
+    *closed = NULL;
+}
+
+static hxs_status delivery_status(const kafka_writer *writer, hxs_error *err) {
+    if (!writer->failures)
+        return HXS_OK;
+    return HXS_FAIL(err, HXS_ERR_IO,
+                    "at least %" PRId64 " records were not delivered to %s: %s. Fix that and run "
+                    "this again: their ids keep consumers from counting the rest twice",
+                    writer->failures, writer->name, rd_kafka_err2str(writer->first_failure));
+}
+
+hxs_status kafka_writer_check(kafka_writer *writer, hxs_error *err) {
+    rd_kafka_poll(writer->client.handle, 0);
+    return delivery_status(writer, err);
+}
+
+hxs_status kafka_write(kafka_writer *writer, kafka_record record, hxs_error *err) {
+    /* librdkafka takes a timestamp of 0 for "now". */
+    int64_t time_ms = record.time_us == HXS_NO_TIME ? 0 : record.time_us / 1000;
+    rd_kafka_resp_err_t code;
+    while ((code = rd_kafka_producev(writer->client.handle, RD_KAFKA_V_RKT(writer->handle),
+                                     RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                                     RD_KAFKA_V_KEY(record.key.data, record.key.size),
+                                     RD_KAFKA_V_VALUE((void *)record.value.data, record.value.size),
+                                     RD_KAFKA_V_TIMESTAMP(time_ms),
+                                     RD_KAFKA_V_HEADERS(record.headers), RD_KAFKA_V_END)) ==
+               RD_KAFKA_RESP_ERR__QUEUE_FULL &&
+           !writer->failures)
+        rd_kafka_poll(writer->client.handle, WAIT_MS);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+        return HXS_OK;
+    rd_kafka_headers_destroy(record.headers);
+    if (writer->failures++ == 0) {
+        rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(writer->client.handle, NULL, 0);
+        writer->first_failure = fatal ? fatal : code;
+    }
+    return delivery_status(writer, err);
+}
+
+hxs_status kafka_writer_flush(kafka_writer *writer, hxs_error *err) {
+    while (rd_kafka_flush(writer->client.handle, WAIT_MS) == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        HXS_TRY(delivery_status(writer, err));
+    return kafka_writer_check(writer, err);
+}
+
+kafka_record kafka_record_copy(const rd_kafka_message_t *record) {
+    rd_kafka_headers_t *headers;
+    bool has_headers = rd_kafka_message_headers(record, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return (kafka_record){{record->key, record->key_len},
+                          {record->payload, record->len},
+                          kafka_record_time_us(record),
+                          has_headers ? rd_kafka_headers_copy(headers) : rd_kafka_headers_new(2)};
+}
+
+void kafka_record_set_header(kafka_record *record, const char *name, hxs_span value) {
+    rd_kafka_header_remove(record->headers, name);
+    rd_kafka_header_add(record->headers, name, -1, value.data, (ssize_t)value.size);
+}
