@@ -9,6 +9,11 @@ HXS_BEGIN
 /* Times are microseconds since the Unix epoch. */
 #define HXS_NO_TIME INT64_MIN
 
+/* The years 1 to 9999, which RFC 3339 can write. */
+static inline bool hxs_time_is_valid(int64_t time_us) {
+    return time_us >= INT64_C(-62135596800000000) && time_us < INT64_C(253402300800000000);
+}
+
 /* The longest id, asset, tile or field value, in bytes. */
 #define HXS_MAX_TEXT 4096
 

@@ -244,15 +244,17 @@ int64_t hxs_time_from_integer(int64_t number) {
             return day_us + clock_us;
     }
     int64_t unit_ns = epoch_unit_ns(number);
-    return unit_ns == 1 ? number / 1000 : number * (unit_ns / 1000);
+    int64_t time_us = unit_ns == 1 ? number / 1000 : number * (unit_ns / 1000);
+    return hxs_time_is_valid(time_us) ? time_us : HXS_NO_TIME;
 }
 
 int64_t hxs_time_from_real(double number) {
     if (!(fabs(number) < 9e18))
         return HXS_NO_TIME;
-    int64_t whole = (int64_t)number;
-    return hxs_time_from_integer(whole) +
-           llround((number - (double)whole) * (double)epoch_unit_ns(whole) / 1000);
+    int64_t whole = (int64_t)number, time_us = hxs_time_from_integer(whole);
+    if (time_us == HXS_NO_TIME)
+        return HXS_NO_TIME;
+    return time_us + llround((number - (double)whole) * (double)epoch_unit_ns(whole) / 1000);
 }
 
 /* 1.7699346E9, as Java prints a double. */
@@ -263,7 +265,7 @@ static bool read_scientific(int64_t *time_us, hxs_span text) {
     if (comma)
         *comma = '.';
     *time_us = hxs_time_from_real(strtod(copy, &end));
-    return end == copy + text.size && *time_us != HXS_NO_TIME;
+    return (size_t)(end - copy) == text.size && *time_us != HXS_NO_TIME;
 }
 
 static inline bool read_number(int64_t *time_us, scanner text) {
@@ -280,7 +282,7 @@ static inline bool read_number(int64_t *time_us, scanner text) {
         return (*text.at | 0x20) == 'e' && read_scientific(time_us, whole);
     int64_t number = negative ? -(int64_t)size : (int64_t)size;
     *time_us = hxs_time_from_integer(number);
-    if (millionths)
+    if (millionths && *time_us != HXS_NO_TIME)
         *time_us += (negative ? -millionths : millionths) * epoch_unit_ns(number) / 1000000000;
     return true;
 }
@@ -294,7 +296,7 @@ hxs_time_reading hxs_time_read(int64_t *time_us, hxs_span span, hxs_date_order o
     hxs_time_reading reading = HXS_TIME_READ;
     if (!take_iso_date(&when, &text)) {
         if (read_number(time_us, text))
-            return HXS_TIME_READ;
+            return hxs_time_is_valid(*time_us) ? HXS_TIME_READ : HXS_TIME_UNREADABLE;
         reading = take_date(&when, &text, order);
     }
     if (reading == HXS_TIME_UNREADABLE || !date_to_us(time_us, when))
@@ -309,7 +311,7 @@ hxs_time_reading hxs_time_read(int64_t *time_us, hxs_span span, hxs_date_order o
     if (!take_clock(&clock_us, &text) || !take_zone(&offset_us, &text) || text.at != text.end)
         return HXS_TIME_UNREADABLE;
     *time_us += clock_us - offset_us;
-    return reading;
+    return hxs_time_is_valid(*time_us) ? reading : HXS_TIME_UNREADABLE;
 }
 
 bool hxs_time_parse(int64_t *time_us, hxs_span text) {
