@@ -29,7 +29,7 @@ static void chunk_free(chunk *c) {
     hxs_slot_list_free(&c->unread);
 }
 
-static hxs_status name_slots(chunk *c, hxs_region_view *view, hxs_read_depth depth,
+static hxs_status name_slots(chunk *c, hxs_region_view *view, const hxs_view_walk *walk,
                              hxs_error *err) {
     const hxs_record *record = view->record;
     view_clear(view);
@@ -39,7 +39,10 @@ static hxs_status name_slots(chunk *c, hxs_region_view *view, hxs_read_depth dep
             continue;
         hxs_slot_view *slot = &view->slots[view->slot_count++];
         hxs_held_slot_init(&slot->held, record, &record->current, at);
-        slot->held.follows[HXS_IDS] = slot->held.follows[HXS_FACTS] = depth != HXS_READ_COUNTS;
+        slot->held.follows[HXS_IDS] = walk->depth != HXS_READ_COUNTS;
+        slot->held.follows[HXS_FACTS] = walk->depth != HXS_READ_COUNTS && !walk->only_new_ids;
+        if (walk->only_new_ids)
+            slot->held.read_to[HXS_IDS] = record->current.refs[at].id_end;
         slot->at = at;
         slot->cell = hxs_slot_cell(record, &record->current, at);
         HXS_TRY(hxs_slot_list_add(&c->unread, &slot->held, err));
@@ -64,7 +67,7 @@ static hxs_status read_whole(hxs_view_walk *walk, chunk *c, hxs_region_view *vie
             return walk->overtaken ? HXS_ERR_CANCELLED : hxs_record_disagrees(view->record, err);
         }
         c->unread.count = 0;
-        HXS_TRY(name_slots(c, view, walk->depth, err));
+        HXS_TRY(name_slots(c, view, walk, err));
         HXS_TRY(hxs_slots_read(walk->store, &c->unread, err));
     }
     for (size_t i = 0; i < view->slot_count; i++)
@@ -84,7 +87,7 @@ static hxs_status visit_chunk(hxs_record *const *records, size_t count, void *co
     HXS_AUTO(chunk_free) chunk c = {0};
     for (size_t i = 0; i < count; i++) {
         c.views[i].record = records[i];
-        HXS_TRY(name_slots(&c, &c.views[i], walk->depth, err));
+        HXS_TRY(name_slots(&c, &c.views[i], walk, err));
     }
     HXS_TRY(hxs_slots_read(walk->store, &c.unread, err));
     for (size_t i = 0; i < count; i++) {

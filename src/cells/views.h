@@ -31,6 +31,7 @@ typedef struct {
     bool inherits;
     hxs_view_visitor visit;
     void *context;
+    bool only_new_ids; /* of the logs, read just the ids that came after the latest commit */
 
     /* Set, and the walk ends early, if `finish` took the state into the next epoch meanwhile. */
     bool overtaken;

@@ -97,6 +97,7 @@ static hxs_status look_over(look *heads, bool exactly, hxs_error *err) {
     HXS_TRY(hxs_buffer_status(&heads->busy, err));
     if (exactly && !walk.overtaken) {
         walk = (hxs_view_walk){check->store, check->control, HXS_READ_STATE, false, check_balance};
+        walk.only_new_ids = true;
         HXS_TRY(hxs_views_each_sliced(&walk, (const hxs_cell *)heads->busy.data,
                                       heads->busy.size / sizeof(hxs_cell), err));
     }
