@@ -13,7 +13,6 @@ static inline const char *quoted_cell_end(const char *quote, const char *end, cs
     bool limited = end - quote > LONGEST_QUOTED_CELL;
     const char *limit = limited ? quote + LONGEST_QUOTED_CELL : end;
     for (const char *at = quote + 1; at < limit && (at = memchr(at, '"', (size_t)(limit - at)));) {
-        bool after_backslash = at[-1] == '\\';
         const char *next = ++at;
         while (next < end && is_padding(*next, dialect))
             next++;
@@ -21,10 +20,7 @@ static inline const char *quoted_cell_end(const char *quote, const char *end, cs
             return ended ? end : NULL;
         if (*next == dialect.separator || *next == dialect.newline)
             return next;
-        if (*at == '"' && !(after_backslash && at + 1 < end &&
-                            (at[1] == dialect.separator || at[1] == dialect.newline)))
-            at++;
-        else if (!after_backslash)
+        if (*at++ != '"')
             return quote;
     }
     return ended || limited ? quote : NULL;
@@ -108,8 +104,7 @@ hxs_span csv_unquote(hxs_span cell, char **scratch) {
         return cell;
     char *start = *scratch;
     for (size_t i = 0; i < cell.size; i++) {
-        i += (cell.data[i] == '"' || cell.data[i] == '\\') && i + 1 < cell.size &&
-             cell.data[i + 1] == '"';
+        i += cell.data[i] == '"' && i + 1 < cell.size && cell.data[i + 1] == '"';
         *(*scratch)++ = cell.data[i];
     }
     return (hxs_span){start, (size_t)(*scratch - start)};

@@ -211,6 +211,22 @@ static hxs_status look_for_date_order(file_source *self, hxs_error *err) {
     return HXS_OK;
 }
 
+/* Read as seconds since the epoch, a week of these would pass for seven seconds in 1970. */
+static hxs_status refuse_day_numbers(const hxs_events *events, hxs_error *err) {
+    const int64_t year_2000 = 36526 * HXS_US_PER_S, year_2050 = 54789 * HXS_US_PER_S;
+    size_t suspects = 0;
+    for (size_t i = 0; events->time_us && i < events->count; i++) {
+        if (events->time_us[i] >= year_2000 && events->time_us[i] < year_2050)
+            suspects++;
+        else if (events->time_us[i] != HXS_NO_TIME)
+            return HXS_OK;
+    }
+    return suspects ? HXS_FAIL(err, HXS_ERR_INPUT,
+                               "its times could be seconds or a spreadsheet's day numbers. Save "
+                               "them as dates and times, such as 2026-02-01 08:30:00")
+                    : HXS_OK;
+}
+
 static hxs_status read_piece(hxs_events *events, file_source *self, file_batch *batch,
                              hxs_error *err) {
     const row_tally *tally = &batch->rows.tally;
@@ -223,6 +239,9 @@ static hxs_status read_piece(hxs_events *events, file_source *self, file_batch *
         HXS_TRY(parse_piece(events, self, batch, err));
     }
     /* A file that is misread shows it at its start, before any of it is handed on. */
+    if (batch->is_first)
+        HXS_TRY(in_file(refuse_day_numbers(events, err), self, (size_t)batch->piece.first.partition,
+                        err));
     if (batch->is_first || tally->faults[FAULT_AMBIGUOUS_DATE].count ||
         tally->faults[FAULT_DATE_ORDER].count)
         return tally_judge(tally, false, write_place, &self->files, err);

@@ -92,6 +92,7 @@ static hxs_status parse(const reader *base, file_piece *piece, row_batch *rows, 
     for (; json->layout.by_line && at < end; place.offset = ++place.line) {
         const char *stop = memchr(at, '\n', (size_t)(end - at) + 1);
         hxs_span line = trim_spaces((hxs_span){at, (size_t)(stop - at)});
+        line.size -= line.size && line.data[line.size - 1] == ',';
         if (line.size)
             add_record(json, parser, line, rows, &place);
         at = stop + 1;

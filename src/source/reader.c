@@ -62,9 +62,13 @@ static hxs_status tell_format(const reader_calls **calls, reader_input *file, hx
         *calls = &parquet_calls;
         return HXS_OK;
     }
-    *calls = blank == head->size                   ? NULL
-             : looks_like_json(head->data + blank) ? &json_calls
-                                                   : &csv_calls;
+    /* Comment lines may stand above JSON as well. */
+    char *text = head->data + blank;
+    while ((*text == '#' || strncmp(text, "//", 2) == 0) && strchr(text, '\n'))
+        text = strchr(text, '\n') + strspn(strchr(text, '\n'), " \t\r\n");
+    *calls = blank == head->size ? NULL : looks_like_json(text) ? &json_calls : &csv_calls;
+    for (char *at = head->data; *calls == &json_calls && at < text; at++)
+        *at = *at == '\n' ? '\n' : ' ';
     return refuse_other_formats(hxs_buffer_span(head), err);
 }
 

@@ -65,7 +65,8 @@ static row_fault ruling_fault(const row_tally *tally, bool whole) {
         return FAULT_DATE_ORDER;
     if (tally->faults[FAULT_AMBIGUOUS_DATE].count)
         return FAULT_AMBIGUOUS_DATE;
-    static const row_fault telling[] = {FAULT_NOT_DEGREES, FAULT_LATITUDE, FAULT_TIME};
+    static const row_fault telling[] = {FAULT_NOT_DEGREES, FAULT_LATITUDE, FAULT_TIME,
+                                        FAULT_EXTRA_FIELDS};
     for (size_t i = 0; i < HXS_COUNT_OF(telling); i++) {
         int64_t count = tally->faults[telling[i]].count;
         if (count > tally->accepted && (whole || count >= ENOUGH_ROWS))
@@ -91,6 +92,8 @@ hxs_status tally_judge(const row_tally *tally, bool whole, place_writer write, c
                               "and --lon",
         [FAULT_LATITUDE] = "has a latitude beyond 90, as many rows do: latitude and longitude look "
                            "swapped. Name them the other way round with --lat and --lon",
+        [FAULT_EXTRA_FIELDS] = "has more fields than the header, as most rows do. Name every "
+                               "column in the header, and quote values that hold the separator",
         [FAULT_TIME] = "is not a date and time that can be read, and neither are most others. Name "
                        "another column with --time, or two with --time DATE,TIME, or write times "
                        "like 2026-02-01T08:30:00Z",
@@ -100,6 +103,8 @@ hxs_status tally_judge(const row_tally *tally, bool whole, place_writer write, c
         return HXS_OK;
     source_rejection where;
     write(where.first, sizeof where.first, tally->faults[fault].first, context);
-    return HXS_FAIL(err, HXS_ERR_INPUT, "%s: \"%s\" %s", where.first, tally->faults[fault].value,
-                    verdicts[fault]);
+    const char *value = tally->faults[fault].value;
+    if (!*value)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "%s %s", where.first, verdicts[fault]);
+    return HXS_FAIL(err, HXS_ERR_INPUT, "%s: \"%s\" %s", where.first, value, verdicts[fault]);
 }

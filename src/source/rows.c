@@ -163,10 +163,14 @@ static inline void add_text(row_batch *batch, size_t role, const hxs_span *value
             add_made_id(bytes, batch->id_prefix, offset);
         return;
     }
-    hxs_buffer_add(bytes, text.data, text.size);
     /* The position shows whether a comma in this row is a decimal one. */
-    if (numeric && has_comma(text) && !bytes->failed &&
-        (has_comma(values[ROLE_LAT]) || has_comma(values[ROLE_LON])))
+    bool decimal_comma = numeric && (has_comma(values[ROLE_LAT]) || has_comma(values[ROLE_LON]));
+    /* pandas writes 12 as 12.0 in a column that has gaps. */
+    if (numeric && text.size > 2 &&
+        !memcmp(text.data + text.size - 2, decimal_comma ? ",0" : ".0", 2))
+        text.size -= 2;
+    hxs_buffer_add(bytes, text.data, text.size);
+    if (decimal_comma && has_comma(text) && !bytes->failed)
         *(char *)memrchr(bytes->data, ',', bytes->size) = '.';
 }
 

@@ -38,7 +38,7 @@ typedef struct {
     hxs_field_column fields[HXS_MAX_FIELDS];
     hxs_span id_prefix;
     row_fault last_fault; /* of the row that was rejected last */
-    row_tally tally; /* since rows_begin() */
+    row_tally tally;      /* since rows_begin() */
 } row_batch;
 
 /* Empties the batch. Unless `id_prefix` is NULL, a row without an id gets that and its offset. */
