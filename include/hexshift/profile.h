@@ -188,12 +188,12 @@ typedef struct {
     double limit_per_s;          /* capacity times utilisation */
     hxs_profile_input input;
 
-    int64_t events;            /* usable rows */
-    int64_t rejected;          /* rows without a valid position */
-    int64_t first_us, last_us; /* without stray timestamps; HXS_NO_TIME if there are none */
-    int64_t span_us;           /* what mean rates are divided by */
-    int64_t window_us;         /* what peak counts are divided by */
-    bool rates_are_means;      /* the sample is one bucket */
+    int64_t events;              /* usable rows */
+    int64_t rejected;            /* rows without a valid position */
+    int64_t first_us, last_us;   /* without stray timestamps; HXS_NO_TIME if there are none */
+    int64_t span_us;             /* what mean rates are divided by */
+    int64_t window_us;           /* what peak counts are divided by */
+    bool rates_are_means;        /* the sample is one bucket */
     double peak_rate, mean_rate; /* of the whole stream */
     int64_t peak_time_us;
     hxs_traffic traffic;

@@ -199,7 +199,8 @@ INLINE void index_cells(hxs_cell *restrict cells, located *restrict at,
     for (size_t n = 0; n < count; n++)
         entries[n] = lattice->bases[entries[n]];
 
-    int unused_bits = 3 * (HXS_MAX_RESOLUTION - resolution), padding_bits = 3 * (depth - resolution);
+    int unused_bits = 3 * (HXS_MAX_RESOLUTION - resolution),
+        padding_bits = 3 * (depth - resolution);
     uint64_t fixed = UINT64_C(1) << 59 | (uint64_t)resolution << 52 | ~(UINT64_MAX << unused_bits);
     for (size_t n = 0; n < count; n++) {
         uint64_t base = entries[n] & (0 - at->sure[n]);

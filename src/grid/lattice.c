@@ -52,7 +52,8 @@ static hxs_matrix multiply(hxs_matrix a, hxs_matrix b) {
 hxs_matrix hxs_lattice_between(const hxs_lattice *lattice, int from, int to) {
     hxs_matrix back = lattice->scales[from];
     double area = back.ii * back.jj - back.ij * back.ji;
-    hxs_matrix m = multiply(lattice->scales[to], (hxs_matrix){back.jj, -back.ij, -back.ji, back.ii});
+    hxs_matrix m =
+        multiply(lattice->scales[to], (hxs_matrix){back.jj, -back.ij, -back.ji, back.ii});
     return (hxs_matrix){m.ii / area, m.ij / area, m.ji / area, m.jj / area};
 }
 
@@ -130,8 +131,8 @@ static void learn_bases(hxs_lattice *lattice, uint32_t face, const vector corner
             coordinates at = {i, j};
             uint32_t lead;
             climb(&at, 2, 2, &lead);
-            uint32_t *slots = &lattice->bases[hxs_base_slot(
-                face, (uint32_t)(at.i + HXS_BASE_BIAS), (uint32_t)(at.j + HXS_BASE_BIAS), 0)];
+            uint32_t *slots = &lattice->bases[hxs_base_slot(face, (uint32_t)(at.i + HXS_BASE_BIAS),
+                                                            (uint32_t)(at.j + HXS_BASE_BIAS), 0)];
             if (!lead || slots[0])
                 continue;
             const double inwards = 0.01;

@@ -239,7 +239,8 @@ static void invalid_positions(void **state) {
     }
     assert_ok(hxs_points_to_cells(cells, lat, lon, 2, 9, &test_error));
     assert_int_equal(cells[0] | cells[1], HXS_NO_CELL);
-    assert_fails(hxs_points_to_cells(cells, lat, lon, 1, 16, &test_error), HXS_ERR_INPUT, "0 to 15");
+    assert_fails(hxs_points_to_cells(cells, lat, lon, 1, 16, &test_error), HXS_ERR_INPUT,
+                 "0 to 15");
 }
 
 static void published_vectors(void **state) {

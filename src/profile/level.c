@@ -1,0 +1,151 @@
+/* The figures of one resolution. */
+#include <h3/h3api.h>
+
+#include "profile/loads.h"
+
+#define NULL_ISLAND_RANK 10
+
+static hxs_status number_cells(hxs_level *level, const hxs_study *study, int resolution,
+                               hxs_error *err) {
+    static const uint32_t zeros[HXS_INTERN_BATCH];
+    HXS_AUTO(hxs_interner_free) hxs_interner ids = HXS_INTERNER_INIT;
+    HXS_TRY(HXS_NEW_LARGE(level->cell_of_place, study->places.count, err));
+    for (size_t first = 0; first < study->places.count; first += HXS_INTERN_BATCH) {
+        _Alignas(64) hxs_cell cells[HXS_INTERN_BATCH];
+        size_t count = HXS_MIN(study->places.count - first, HXS_INTERN_BATCH);
+        hxs_places_cells(cells, &study->profile->places, &study->places, first, count, resolution);
+        HXS_TRY(hxs_intern(&ids, level->cell_of_place + first, NULL, cells, zeros, count, err));
+    }
+    level->count = ids.count;
+    HXS_TRY(HXS_NEW_LARGE(level->cells, level->count, err));
+    hxs_interner_keys(&ids, level->cells, NULL);
+    return HXS_OK;
+}
+
+/* The value at `rank` from the top, found a byte at a time. */
+static uint64_t value_at_rank(const uint64_t *values, size_t count, size_t rank, uint64_t largest) {
+    uint64_t found = 0;
+    for (int shift = (63 - __builtin_clzll(largest | 1)) / 8 * 8; shift >= 0; shift -= 8) {
+        size_t counts[256] = {0}, byte = 255;
+        for (size_t n = 0; n < count; n++)
+            counts[values[n] >> shift & 255] += values[n] >> shift >> 8 == found;
+        while (rank >= counts[byte])
+            rank -= counts[byte--];
+        found = found << 8 | byte;
+    }
+    return found;
+}
+
+static hxs_cell_load load_of(const hxs_study *study, hxs_cell cell, const hxs_counter *counter) {
+    return (hxs_cell_load){cell, (int64_t)counter->total,
+                           hxs_rate_of(study->result, hxs_peak_of(counter)),
+                           hxs_period_time(study, hxs_peak_period_of(counter))};
+}
+
+static void describe_hottest(hxs_resolution_profile *row, hxs_level *level, const hxs_tally *tally,
+                             const hxs_study *study) {
+    size_t top = 0;
+    for (size_t n = 0; n < level->count; n++) {
+        uint64_t peak = level->peaks[n] = hxs_peak_of(&tally->counters[n]);
+        if (peak > level->peaks[top] ||
+            (peak == level->peaks[top] && level->cells[n] < level->cells[top]))
+            top = n;
+    }
+    const hxs_profile_result *result = study->result;
+    hxs_cell_load hottest = load_of(study, level->cells[top], &tally->counters[top]);
+    LatLng centre = {0};
+    cellToLatLng(hottest.cell, &centre);
+    row->active_cells = (int64_t)level->count;
+    row->hottest_cell = hottest.cell;
+    row->hottest_lat_deg = radsToDegs(centre.lat);
+    row->hottest_lon_deg = radsToDegs(centre.lng);
+    row->hottest_rate = hottest.peak_rate;
+    row->hottest_mean_rate =
+        (double)hottest.events * result->options.scale / ((double)result->span_us / 1e6);
+    row->peak_time_us = hottest.peak_time_us;
+    row->p99_rate = hxs_rate_of(
+        result, value_at_rank(level->peaks, level->count, level->count / 100, level->peaks[top]));
+}
+
+/* Receivers without a fix report 0,0. */
+static void look_at_null_island(hxs_level *level, const hxs_resolution_profile *row,
+                                const hxs_tally *tally) {
+    hxs_cell cell = hxs_reference_cell(0, 0, row->resolution);
+    size_t at = 0, as_hot = 0, as_full = 0;
+    while (at < level->count && level->cells[at] != cell)
+        at++;
+    if (at == level->count)
+        return;
+    for (size_t n = 0; n < level->count; n++) {
+        as_hot += level->peaks[n] >= level->peaks[at];
+        as_full += tally->counters[n].total >= tally->counters[at].total;
+    }
+    level->null_island_leads = cell == row->hottest_cell;
+    if (level->null_island_leads || HXS_MIN(as_hot, as_full) <= NULL_ISLAND_RANK)
+        level->null_island = (int64_t)tally->counters[at].total;
+}
+
+static void rank_behind(hxs_resolution_profile *row, hxs_cell_load load) {
+    size_t at = row->behind_count;
+    row->behind_count += row->behind_count < HXS_TOP_CELLS;
+    for (; at > 0; at--) {
+        hxs_cell_load above = row->behind[at - 1];
+        if (above.events > load.events || (above.events == load.events && above.cell < load.cell))
+            break;
+        if (at < HXS_TOP_CELLS)
+            row->behind[at] = above;
+    }
+    if (at < HXS_TOP_CELLS)
+        row->behind[at] = load;
+}
+
+static hxs_status find_cells_behind(hxs_resolution_profile *row, const hxs_level *level,
+                                    hxs_loads *loads, const hxs_study *study, hxs_error *err) {
+    uint32_t partition = (uint32_t)row->partitions.hottest;
+    size_t period = hxs_peak_period_of(&loads->partitions.counters[partition]);
+    HXS_TRY(hxs_loads_revisit(loads, study, period, level->cell_of_place, err));
+    for (size_t n = 0; n < loads->keys.touched_count; n++) {
+        uint32_t key = loads->keys.touched[n];
+        uint64_t events = loads->keys.counters[key].now;
+        if (level->partitions[key] == partition)
+            rank_behind(row, (hxs_cell_load){level->cells[key], (int64_t)events,
+                                             hxs_rate_of(study->result, events),
+                                             row->partitions.peak_time_us});
+    }
+    return HXS_OK;
+}
+
+static hxs_status keep_cells(hxs_resolution_profile *row, const hxs_level *level,
+                             const hxs_tally *tally, const hxs_study *study, hxs_error *err) {
+    HXS_TRY(HXS_NEW_LARGE(row->cells, level->count, err));
+    for (size_t n = 0; n < level->count; n++)
+        row->cells[n] = load_of(study, level->cells[n], &tally->counters[n]);
+    qsort(row->cells, level->count, sizeof *row->cells, hxs_compare_u64);
+    return HXS_OK;
+}
+
+hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
+    const hxs_profile_options *options = &study->result->options;
+    hxs_resolution_profile *row = &study->result->resolutions[index];
+    hxs_level *level = &study->levels[index];
+    HXS_AUTO(hxs_loads_free) hxs_loads loads = {0};
+    HXS_TRY(number_cells(level, study, row->resolution, err));
+    HXS_TRY(hxs_loads_open(&loads, level->count, options, err));
+    if (options->partitions) {
+        HXS_TRY(HXS_NEW_LARGE(level->partitions, level->count, err));
+        for (size_t n = 0; n < level->count; n++)
+            loads.keys.counters[n].next = level->partitions[n] =
+                hxs_partition_of_cell(options, level->cells[n], HXS_NO_BUCKET, options->partitions);
+    }
+    HXS_TRY(hxs_loads_replay(&loads, study, HXS_COLUMN_PLACE, level->cell_of_place, err));
+
+    HXS_TRY(HXS_NEW_LARGE(level->peaks, level->count, err));
+    describe_hottest(row, level, &loads.keys, study);
+    look_at_null_island(level, row, &loads.keys);
+    HXS_TRY(hxs_spread_of(&row->partitions, &loads.partitions, study, err));
+    HXS_TRY(hxs_spread_of(&row->consumers, &loads.consumers, study, err));
+    hxs_profile_judge(row, &options->limits);
+    if (options->partitions)
+        HXS_TRY(find_cells_behind(row, level, &loads, study, err));
+    return options->keep_cells ? keep_cells(row, level, &loads.keys, study, err) : HXS_OK;
+}

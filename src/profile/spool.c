@@ -1,0 +1,93 @@
+#include "profile/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+void *hxs_calloc_large(size_t count, size_t item_size) {
+    char *memory = calloc(HXS_MAX(count, 1), item_size);
+#ifdef MADV_HUGEPAGE
+    size_t size = count * item_size, skipped = (0 - (uintptr_t)memory) % HUGE_PAGE;
+    if (memory && size >= skipped + HUGE_PAGE)
+        madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
+hxs_status hxs_spool_open(hxs_spool *spool, size_t memory_size, hxs_error *err) {
+    *spool = (hxs_spool){.memory_size = memory_size, .lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};
+    return HXS_NEW_LARGE(spool->memory, memory_size, err);
+}
+
+void hxs_spool_close(hxs_spool *spool) {
+    if (spool->memory && spool->file >= 0)
+        close(spool->file);
+    free(spool->memory);
+    spool->memory = NULL;
+}
+
+static hxs_status fail_file(hxs_error *err, const char *verb) {
+    return HXS_FAIL(err, HXS_ERR_IO,
+                    "cannot %s a temporary file in %s: %s; set TMPDIR to a folder with room for "
+                    "up to 32 bytes an event",
+                    verb, hxs_temp_folder(), strerror(errno));
+}
+
+static hxs_status need_file(hxs_spool *spool, hxs_error *err) {
+    hxs_status status = HXS_OK;
+    pthread_mutex_lock(&spool->lock);
+    if (spool->file < 0) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/hexshift-profile-XXXXXX", hxs_temp_folder());
+        spool->file = mkostemp(path, O_CLOEXEC);
+        if (spool->file < 0)
+            status = fail_file(err, "create");
+        else
+            unlink(path);
+    }
+    pthread_mutex_unlock(&spool->lock);
+    return status;
+}
+
+static size_t part_in_memory(const hxs_spool *spool, size_t offset, size_t size) {
+    return offset < spool->memory_size ? HXS_MIN(size, spool->memory_size - offset) : 0;
+}
+
+hxs_status hxs_spool_write(hxs_spool *spool, size_t offset, const void *data, size_t size,
+                           hxs_error *err) {
+    size_t done = part_in_memory(spool, offset, size);
+    if (done)
+        memcpy(spool->memory + offset, data, done);
+    if (done < size)
+        HXS_TRY(need_file(spool, err));
+    while (done < size) {
+        ssize_t wrote = pwrite(spool->file, (const char *)data + done, size - done,
+                               (off_t)(offset + done - spool->memory_size));
+        if (wrote < 0 && errno != EINTR)
+            return fail_file(err, "write");
+        done += (size_t)HXS_MAX(wrote, 0);
+    }
+    return HXS_OK;
+}
+
+hxs_status hxs_spool_view(const void **out, const hxs_spool *spool, size_t offset, size_t size,
+                          void *scratch, hxs_error *err) {
+    size_t done = part_in_memory(spool, offset, size);
+    *out = done && done == size ? spool->memory + offset : scratch;
+    if (done && done < size)
+        memcpy(scratch, spool->memory + offset, done);
+    while (done < size) {
+        errno = EIO; /* for a file that ends early */
+        ssize_t got = pread(spool->file, (char *)scratch + done, size - done,
+                            (off_t)(offset + done - spool->memory_size));
+        if (got <= 0 && errno != EINTR)
+            return fail_file(err, "read");
+        done += (size_t)HXS_MAX(got, 0);
+    }
+    return HXS_OK;
+}
