@@ -88,7 +88,7 @@ class Server:
         self.start()
 
     def flush(self):
-        self("FLUSHALL")
+        self("FLUSHALL", "SYNC")
 
     def wait_for_replicas(self, count):
         def online():
