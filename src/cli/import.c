@@ -151,7 +151,7 @@ static void name_the_key(hxs_error *err, const key_text *keys, size_t count) {
 
 static hxs_status import_keys(hxs_import_totals *totals, hxs_store *store, hxs_client *origin,
                               const key_text *keys, size_t count, hxs_error *err) {
-    hxs_span names[BATCH_KEYS], values[BATCH_KEYS];
+    hxs_span names[BATCH_KEYS] = {0}, values[BATCH_KEYS];
     for (size_t i = 0; i < count; i++)
         names[i] = (hxs_span){keys[i].text, strlen(keys[i].text)};
     HXS_TRY(hxs_scan_values(values, origin, names, count, err));
