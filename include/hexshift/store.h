@@ -14,6 +14,9 @@ typedef struct {
     bool create;         /* make the folder if it is missing, as hxs_store_init() needs */
     bool allow_volatile; /* accept a server that may lose or evict what it has acknowledged */
     const char *name;    /* the namespace, one for each topic; NULL is "default" */
+
+    /* Asked while a server's outage is ridden out. True fails the call as its timeout would. */
+    bool (*gives_up)(void);
 } hxs_store_options;
 #define HXS_STORE_OPTIONS_INIT {.version = 1}
 

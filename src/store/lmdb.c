@@ -24,6 +24,7 @@ typedef struct environment {
     struct environment *next;
     dev_t device;
     ino_t inode;
+    pid_t process; /* a forked child holds none of its parent's locks, so it opens its own */
     size_t users;
     MDB_env *env;
     pthread_rwlock_t map_lock; /* transactions share it; resizing the map takes it alone */
@@ -284,13 +285,14 @@ static int join_environment(lmdb *store, const char *folder) {
     if (stat(folder, &info) != 0)
         return errno;
     environment *shared = environments;
-    while (shared && (shared->device != info.st_dev || shared->inode != info.st_ino))
+    while (shared && (shared->device != info.st_dev || shared->inode != info.st_ino ||
+                      shared->process != getpid()))
         shared = shared->next;
     if (!shared) {
         shared = malloc(sizeof *shared);
         if (!shared)
             return ENOMEM;
-        *shared = (environment){environments, info.st_dev, info.st_ino};
+        *shared = (environment){environments, info.st_dev, info.st_ino, getpid()};
         int code = open_environment(&shared->env, folder);
         if (code) {
             free(shared);

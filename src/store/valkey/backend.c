@@ -260,6 +260,7 @@ hxs_status hxs_valkey_open(hxs_backend **out, const char *url, const hxs_store_o
         free(self);
         return status;
     }
+    self->client->gives_up = options->gives_up;
     self->base.calls = &calls;
     self->base.advice = advice_for(self->client);
     snprintf(self->base.label, sizeof self->base.label, "%s", self->client->routes.url.label);

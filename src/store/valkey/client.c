@@ -81,7 +81,8 @@ static hxs_status persist(hxs_client *client, attempt try, const hxs_batch *batc
         int64_t limit_us = client->routes.url.timeout_us;
         if (!has_made_contact(client))
             limit_us = HXS_MIN(limit_us, FIRST_CONTACT_LIMIT_US);
-        if (status != HXS_ERR_UNAVAILABLE || hxs_steady_clock_us() - progress_us >= limit_us)
+        if (status != HXS_ERR_UNAVAILABLE || hxs_steady_clock_us() - progress_us >= limit_us ||
+            (client->gives_up && client->gives_up()))
             return HXS_FAIL(err, status, "%s: %s", client->routes.url.label, cause.message);
         if (tries > TRIES_WITHOUT_PAUSE)
             hxs_sleep_us(HXS_MIN(tries * tries * 200, LONGEST_PAUSE_US));

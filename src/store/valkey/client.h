@@ -39,7 +39,8 @@ typedef struct {
     hxs_routes routes;
     bool allow_volatile;
     bool opened;
-    bool awaited_disk; /* the last batch had to */
+    bool (*gives_up)(void); /* as in hxs_store_options */
+    bool awaited_disk;      /* the last batch had to */
     int64_t clock_offset_us;
     hxs_buffer words;
     hxs_request *requests;
