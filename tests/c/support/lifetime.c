@@ -5,7 +5,7 @@
 #include "support/testing.h"
 
 /* Ids are long enough that a few fill a page. */
-enum { EVENTS = 12, ID_SIZE = 300, FROM = 7, TO = 8 };
+enum { EVENTS = 12, ID_SIZE = 300, FROM = 8, TO = 7 };
 
 static hxs_status set_up(lifetime *life, hxs_error *err) {
     hxs_schema schema = HXS_SCHEMA_INIT;
@@ -15,7 +15,7 @@ static hxs_status set_up(lifetime *life, hxs_error *err) {
 }
 
 static hxs_status import(lifetime *life, hxs_error *err) {
-    const char *line = "{\"key\": \"7:871f1d489ffffff\", \"event_count\": 70, \"litres\": 9, "
+    const char *line = "{\"key\": \"8:881f1d4d63fffff\", \"event_count\": 70, \"litres\": 9, "
                        "\"dedup_keys\": [\"a\"], \"tile_versions\": {\"t\": 4}, \"gear\": [1]}";
     return hxs_state_import(&(hxs_import_totals){0}, life->store, line, strlen(line), 1, err);
 }
@@ -31,7 +31,7 @@ static hxs_status consume(lifetime *life, size_t count, hxs_error *err) {
     snprintf(name, sizeof name, "first %zu", count);
     HXS_TRY(hxs_consumer_partition(&partition[0], life->consumer, name, err));
     for (size_t i = 0; i < count; i++) {
-        lat_deg[i] = 30.27 + 0.005 * (double)(i % 4 == 3);
+        lat_deg[i] = 30.27 + 0.01 * (double)(i % 4 == 3);
         lon_deg[i] = -97.74;
         time_us[i] = FLEET_START_US + (int64_t)i;
         offset[i] = (int64_t)i;
