@@ -6,5 +6,6 @@
 #include <hexshift/migrate.h>
 #include <hexshift/profile.h>
 #include <hexshift/report.h>
+#include <hexshift/waves.h>
 
 #endif
