@@ -361,6 +361,8 @@ static hxs_status identify_file(file_source *self, size_t index, hxs_error *err)
     HXS_AUTO(reader_close) reader *from = NULL;
     HXS_TRY(open_file(&from, self, index, err));
     uint64_t reading = hxs_mix(hxs_mix((uint64_t)options->since_us) + (uint64_t)options->until_us);
+    if (source_has_range(options) && options->date_order)
+        reading += self->rules.date_order;
     if (from)
         HXS_TRY(compare_columns(self, &from->columns, index, err));
     for (size_t role = 0; from && role <= ROLE_ID; role++) {

@@ -100,7 +100,8 @@ static hxs_status list_columns(column_listing *listing, const struct ArrowSchema
             HXS_TRY(list_leaf(listing, ".0", "[1]", AS_REAL, err));
             HXS_TRY(list_leaf(listing, ".1", "[2]", AS_REAL, err));
         } else {
-            HXS_TRY(list_leaf(listing, "", "", form_of(column), err));
+            bool other_unit = form_of(column) == AS_TIME && column->format[2] != 'u';
+            HXS_TRY(list_leaf(listing, "", other_unit ? "::TIMESTAMP" : "", form_of(column), err));
         }
     }
     return HXS_OK;
@@ -130,7 +131,7 @@ static hxs_status select_roles(parquet_reader *parquet, const column_listing *li
         [AS_TEXT] = {"CAST(", " AS VARCHAR)"},
         [AS_REAL] = {"CAST(", " AS DOUBLE)"},
         [AS_INTEGER] = {"CAST(", " AS BIGINT)"},
-        [AS_TIME] = {"epoch_us(", ")"},
+        [AS_TIME] = {"", ""},
         [AS_POINT_X] = {"", ""},
         [AS_POINT_Y] = {"", ""},
     };

@@ -229,6 +229,8 @@ def test_time_columns(key, names, values):
     "times",
     [
         pa.array([NOON_S * 10**9, 0], pa.timestamp("ns", "Asia/Tokyo")),
+        pa.array([NOON_S * 10**9, 0], pa.timestamp("ns")),
+        pa.array([NOON_S * 10**3, 0], pa.timestamp("ms", "Asia/Tokyo")),
         pa.array([NOON_S * 10**3, 0], pa.timestamp("ms")),
         pa.array([NOON_S * 10**6, 0], pa.timestamp("us")),
         pa.array([NOON_S, 0], pa.int32()),
@@ -236,7 +238,8 @@ def test_time_columns(key, names, values):
         pa.array(["2026-02-01T12:00:00Z", "0"]).dictionary_encode(),
     ],
 )
-def test_parquet_times(key, times):
+def test_parquet_times(key, times, monkeypatch):
+    monkeypatch.setenv("TZ", "America/Chicago")
     table = {"lat": [30.25, 1], "lon": [-97.75, 1], "time": times}
     assert key(parquet(table), *AT_NOON).stdout.splitlines() == KEYS[:1]
 
