@@ -159,7 +159,7 @@ static bool take_year(int *year, scanner *text) {
     int digits = take_digits(year, text, 4);
     if (digits == 2)
         *year += *year < 70 ? 2000 : 1900;
-    return (digits == 2 || digits == 4) && peek(text) != ':';
+    return digits == 4 || (digits == 2 && peek(text) != ':');
 }
 
 static bool skip_date_marks(scanner *text) {

@@ -125,7 +125,7 @@ static void test_texts_are_kept_as_written(void **state) {
     options.schema = &schema;
     static const char *const files[] = {
         "id;Event_ID;MMSI;lat;lon;tile;tile_version;speed;load.kg\n"
-        "9;007;\"Malm\u00f6 \"\"1\"\"\";1,5;2,5;a/b;3.0;7,5;12,0\n",
+        "9;007;\"Malm\u00f6 \"\"1\"\"\";1,5;2,5;a/b;3,0;7,5;12,0\n",
         "{\"id\":9,\"event_id\":\"007\",\"mmsi\":\"Malm\\u00f6 \\\"1\\\"\",\"lat\":1.5,\"lon\":2.5,"
         "\"tile\":\"a/b\",\"tile_version\":3,\"speed\":7.5,\"load\":{\"kg\":12}}\n"};
     for (size_t i = 0; i < HXS_COUNT_OF(files); i++) {
