@@ -138,7 +138,7 @@ json_t *hxs_map_layer(const hxs_map_cell *cells, size_t count, size_t most) {
     }
     json_t *layer = json_pack("{si sI sI so si so}", "resolution", getResolution(cells[0].cell),
                               "total", (json_int_t)count, "shown", (json_int_t)p.shown,
-                              "hiddenMost", hxs_page_number(p.hidden_most), "stepExponent",
+                              "hiddenMost", hxs_page_real(p.hidden_most), "stepExponent",
                               ilogb(p.step_radians), "packed", base64_of(&p.bytes));
     hxs_buffer_free(&p.bytes);
     return layer;

@@ -25,7 +25,7 @@ json_t *hxs_page_time(int64_t time_us) {
     return time_us == HXS_NO_TIME ? json_null() : json_integer(time_us / 1000);
 }
 
-json_t *hxs_page_number(double value) {
+json_t *hxs_page_real(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 

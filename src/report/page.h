@@ -19,7 +19,7 @@ json_t *hxs_page_text(const char *text);
 json_t *hxs_page_time(int64_t time_us);
 
 /* Null where JSON has no such number. */
-json_t *hxs_page_number(double value);
+json_t *hxs_page_real(double value);
 
 /* Hands `item` to the array. If either is NULL, or memory runs out, *array becomes NULL. */
 void hxs_page_append(json_t **array, json_t *item);

@@ -24,21 +24,21 @@ static json_t *spread_of(const hxs_spread *spread) {
             if (spread->peak_rates[i] > spread->peak_rates[hottest] || i == spread->hottest)
                 hottest = i;
         hxs_page_append(&bars, json_pack("{si so sI}", "index", hottest, "rate",
-                                         hxs_page_number(spread->peak_rates[hottest]), "events",
+                                         hxs_page_real(spread->peak_rates[hottest]), "events",
                                          (json_int_t)spread->events[hottest]));
     }
     return json_pack("{si si so si so so so so}", "count", spread->count, "perBar", per_bar, "bars",
                      bars, "hottest", spread->hottest, "hottestRate",
-                     hxs_page_number(spread->hottest_rate), "peakTime",
-                     hxs_page_time(spread->peak_time_us), "cv", hxs_page_number(spread->skew_cv),
-                     "gini", hxs_page_number(spread->skew_gini));
+                     hxs_page_real(spread->hottest_rate), "peakTime",
+                     hxs_page_time(spread->peak_time_us), "cv", hxs_page_real(spread->skew_cv),
+                     "gini", hxs_page_real(spread->skew_gini));
 }
 
 static json_t *cells_behind(const hxs_resolution_profile *row) {
     json_t *cells = json_array();
     for (size_t i = 0; i < row->behind_count; i++)
         hxs_page_append(&cells, json_pack("{so so}", "cell", cell_name(row->behind[i].cell), "rate",
-                                          hxs_page_number(row->behind[i].peak_rate)));
+                                          hxs_page_real(row->behind[i].peak_rate)));
     return cells;
 }
 
@@ -57,15 +57,15 @@ static json_t *layer_of(const hxs_resolution_profile *row, size_t most) {
 }
 
 static json_t *row_of(const hxs_resolution_profile *row, size_t most_cells) {
-    return json_pack(
-        "{si sI sb so so so so so so so so so so so}", "resolution", row->resolution, "activeCells",
-        (json_int_t)row->active_cells, "fits", row->fits, "hottestCell",
-        cell_name(row->hottest_cell), "hottestRate", hxs_page_number(row->hottest_rate), "meanRate",
-        hxs_page_number(row->hottest_mean_rate), "p99Rate", hxs_page_number(row->p99_rate),
-        "headroom", hxs_page_number(row->headroom), "hopShare",
-        hxs_page_number(row->partition_hop_share), "peakTime", hxs_page_time(row->peak_time_us),
-        "partitions", spread_of(&row->partitions), "consumers", spread_of(&row->consumers),
-        "behind", cells_behind(row), "layer", layer_of(row, most_cells));
+    return json_pack("{si sI sb so so so so so so so so so so so}", "resolution", row->resolution,
+                     "activeCells", (json_int_t)row->active_cells, "fits", row->fits, "hottestCell",
+                     cell_name(row->hottest_cell), "hottestRate", hxs_page_real(row->hottest_rate),
+                     "meanRate", hxs_page_real(row->hottest_mean_rate), "p99Rate",
+                     hxs_page_real(row->p99_rate), "headroom", hxs_page_real(row->headroom),
+                     "hopShare", hxs_page_real(row->partition_hop_share), "peakTime",
+                     hxs_page_time(row->peak_time_us), "partitions", spread_of(&row->partitions),
+                     "consumers", spread_of(&row->consumers), "behind", cells_behind(row), "layer",
+                     layer_of(row, most_cells));
 }
 
 /* Coarse resolutions come first and have few cells, so what they leave goes to the finer ones. */
@@ -85,9 +85,8 @@ static json_t *rows_of(const hxs_profile_result *result) {
 static json_t *traffic_of(const hxs_traffic *traffic) {
     json_t *steps = json_array();
     for (size_t i = 0; i < traffic->count; i++)
-        hxs_page_append(&steps,
-                        json_pack("{so so}", "peak", hxs_page_number(traffic->peak_rates[i]),
-                                  "mean", hxs_page_number(traffic->mean_rates[i])));
+        hxs_page_append(&steps, json_pack("{so so}", "peak", hxs_page_real(traffic->peak_rates[i]),
+                                          "mean", hxs_page_real(traffic->mean_rates[i])));
     return json_pack("{so sf so}", "start", hxs_page_time(traffic->start_us), "stepMs",
                      (double)traffic->step_us / 1000, "steps", steps);
 }
@@ -122,7 +121,7 @@ static json_t *composite_of(const hxs_composite *composite) {
                                           "buckets", composite->salts[i].buckets));
     return json_pack("{si sI sI so so}", "resolution", composite->resolution, "cells",
                      (json_int_t)composite->salt_count, "keys", (json_int_t)composite->salted_keys,
-                     "hottestRate", hxs_page_number(composite->hottest_rate), "salts", salts);
+                     "hottestRate", hxs_page_real(composite->hottest_rate), "salts", salts);
 }
 
 static json_t *verdict_of(const hxs_profile_result *result) {
@@ -130,29 +129,29 @@ static json_t *verdict_of(const hxs_profile_result *result) {
     return json_pack("{si so si si sb so si sb so}", "chosen", result->choice.resolution, "reason",
                      hxs_page_text(result->choice.reason), "resolution", advised->resolution,
                      "partitions", advised->partitions, "salted", advised->salted, "headroom",
-                     hxs_page_number(advised->headroom), "current", result->options.current,
+                     hxs_page_real(advised->headroom), "current", result->options.current,
                      "currentFits", result->current_fits, "command",
                      hxs_page_text(result->next_command));
 }
 
 static json_t *limits_of(const hxs_profile_result *result) {
     const hxs_limits *given = &result->options.limits, *used = &result->limits;
-    return json_pack("{so so so sI sb sb sb}", "rate", hxs_page_number(result->limit_per_s),
-                     "capacity", hxs_page_number(used->capacity_per_s), "utilisation",
-                     hxs_page_number(used->utilisation), "cells", (json_int_t)used->max_cells,
+    return json_pack("{so so so sI sb sb sb}", "rate", hxs_page_real(result->limit_per_s),
+                     "capacity", hxs_page_real(used->capacity_per_s), "utilisation",
+                     hxs_page_real(used->utilisation), "cells", (json_int_t)used->max_cells,
                      "capacityAssumed", given->capacity_per_s == 0, "utilisationAssumed",
                      given->utilisation == 0, "cellsAssumed", given->max_cells == 0);
 }
 
 static json_t *sample_of(const hxs_profile_result *result) {
-    return json_pack(
-        "{sI sI so so sf sf sb so so so so}", "events", (json_int_t)result->events, "rejected",
-        (json_int_t)result->rejected, "first", hxs_page_time(result->first_us), "last",
-        hxs_page_time(result->last_us), "spanMs", (double)result->span_us / 1000, "windowMs",
-        (double)result->window_us / 1000, "means", result->rates_are_means, "scale",
-        hxs_page_number(result->options.scale), "peakRate", hxs_page_number(result->peak_rate),
-        "meanRate", hxs_page_number(result->mean_rate), "peakTime",
-        hxs_page_time(result->peak_time_us));
+    return json_pack("{sI sI so so sf sf sb so so so so}", "events", (json_int_t)result->events,
+                     "rejected", (json_int_t)result->rejected, "first",
+                     hxs_page_time(result->first_us), "last", hxs_page_time(result->last_us),
+                     "spanMs", (double)result->span_us / 1000, "windowMs",
+                     (double)result->window_us / 1000, "means", result->rates_are_means, "scale",
+                     hxs_page_real(result->options.scale), "peakRate",
+                     hxs_page_real(result->peak_rate), "meanRate", hxs_page_real(result->mean_rate),
+                     "peakTime", hxs_page_time(result->peak_time_us));
 }
 
 hxs_status hxs_profile_to_html(char **out, const hxs_profile_result *result, hxs_error *err) {
