@@ -9,11 +9,3 @@ const cli_option cli_intake_options[] = {
      "go on although records were deleted before they were read"},
     {0},
 };
-#undef AT
-
-#define AT(member) offsetof(source_options, member)
-const cli_option cli_tile_options[] = {
-    {"tile", "C", OPTION_TEXT, AT(tile), "the map tile that an event names (default: tile)"},
-    {"tile-version", "C", OPTION_TEXT, AT(tile_version), "its version (default: tile_version)"},
-    {0},
-};

@@ -6,6 +6,5 @@
 #include "kafka/intake.h"
 
 extern const cli_option cli_intake_options[]; /* on intake_options */
-extern const cli_option cli_tile_options[];   /* on source_options */
 
 #endif

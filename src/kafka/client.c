@@ -128,12 +128,13 @@ void kafka_client_warn(kafka_client *client, const char *text) {
     cli_warning("Kafka: %s", text);
 }
 
-/* Settings for the other kind of client are no fault, since one -F file serves both. */
+/* Settings for the other kind of client are no fault, since one -F file serves both. Nor is
+ * the short wait for a producer id on a cluster that has just started. */
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
     kafka_client *client = rd_kafka_opaque(handle);
     if (level == LOG_DEBUG)
         cli_note("%s: %s", facility, text);
-    else if (level <= LOG_WARNING && client->connected && strcmp(facility, "CONFWARN") != 0)
+    else if (level <= LOG_WARNING && client->connected && !strstr("CONFWARN GETPID", facility))
         kafka_client_warn(client, text);
 }
 

@@ -1,11 +1,11 @@
 #include "kafka/writer.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <malloc.h>
 
 #include "kafka/reader.h"
 
-enum { WAIT_MS = 2 };
+enum { WAIT_MS = 1 };
 
 struct kafka_writer {
     kafka_client client;
@@ -41,8 +41,12 @@ static hxs_status open_topic(kafka_writer *writer, hxs_error *err) {
     if (!(writer->handle = rd_kafka_topic_new(writer->client.handle, writer->name, conf)))
         return HXS_FAIL(err, HXS_ERR_INPUT, "cannot write to %s: %s. Check the -X and -F settings",
                         writer->name, rd_kafka_err2str(rd_kafka_last_error()));
-    /* A producer that is not yet connected waits half a second before it asks for its id again. */
     HXS_TRY(kafka_client_connect(&writer->client, err));
+    /* Metadata prompts librdkafka to ask for its producer id, for which it would otherwise wait
+     * half a second. */
+    const struct rd_kafka_metadata *metadata;
+    if (!rd_kafka_metadata(writer->client.handle, false, writer->handle, &metadata, 1000))
+        rd_kafka_metadata_destroy(metadata);
     return HXS_OK;
 }
 
@@ -53,9 +57,15 @@ hxs_status kafka_writer_open(kafka_writer **out, const kafka_topic *topic,
     HXS_TRY(HXS_NEW(writer, 1, err));
     writer->name = topic->name;
     writer->partitioner = partitioner;
+    /* A record is five allocations, freed on another thread. With a short queue, and with those
+     * blocks merged as they are freed, they stay in the cache, which more than doubles the rate. */
+    const char *defaults[] = {"queue.buffering.max.messages", "10000", "linger.ms", "1", NULL};
+#ifdef M_MXFAST
+    mallopt(M_MXFAST, 0);
+#endif
     const char *fixed[] = {"enable.idempotence", "true", "delivery.report.only.error", "true",
                            NULL};
-    kafka_setup setup = {RD_KAFKA_PRODUCER, .fixed = fixed, .role = "hexshift",
+    kafka_setup setup = {RD_KAFKA_PRODUCER,           defaults,       fixed, .role = "hexshift",
                          .prepare = watch_deliveries, .owner = writer};
     HXS_TRY(kafka_client_open(&writer->client, options, &setup, err));
     HXS_TRY(open_topic(writer, err));

@@ -77,7 +77,6 @@ const cli_command consume_command = {
         "hexshift consume -b localhost:9092 -t positions -G cells --store valkey://localhost",
     .groups = (const cli_group[]){{cli_store_options, offsetof(arguments, store)},
                                   CLI_SOURCE_GROUPS(offsetof(arguments, source)),
-                                  {cli_tile_options, offsetof(arguments, source)},
                                   {cli_intake_options, offsetof(arguments, handling)},
                                   {options, 0},
                                   {cli_json_options, offsetof(arguments, json)},

@@ -120,7 +120,6 @@ const cli_command produce_command = {
     .groups = (const cli_group[]){{cli_store_options, AT(store)},
                                   {options, 0},
                                   CLI_SOURCE_GROUPS(AT(source)),
-                                  {cli_tile_options, AT(source)},
                                   {cli_intake_options, AT(handling)},
                                   {cli_json_options, AT(json)},
                                   {0}},
