@@ -7,6 +7,7 @@ import pytest
 
 # Modules of fixtures, one a line.
 pytest_plugins = [
+    "support.operating",
     "support.stores",
 ]
 

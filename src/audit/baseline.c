@@ -1,10 +1,12 @@
-/* After its first line, the file is blocks, each an eight-byte length and varints: one block a
- * region, and a last one of checkpoints. */
+/* After its first line, the file is blocks, each an eight-byte length, varints and a checksum:
+ * one block a region, and a last one of checkpoints. */
 #include "audit/baseline.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/checksum.h"
 
 #define FIRST_LINE "hexshift baseline 1\n"
 
@@ -40,7 +42,8 @@ void baseline_writer_free(baseline_writer *writer) {
     hxs_buffer_free(&writer->draft_path);
 }
 
-static hxs_status write_block(baseline_writer *writer, const hxs_buffer *block, hxs_error *err) {
+static hxs_status write_block(baseline_writer *writer, hxs_buffer *block, hxs_error *err) {
+    hxs_checksum_add(block, 0);
     HXS_TRY(hxs_buffer_status(block, err));
     uint64_t size = block->size;
     bool is_written = fwrite(&size, sizeof size, 1, writer->file) == 1 &&
@@ -201,7 +204,7 @@ static hxs_status load_checkpoints(ledger_progress *out, hxs_reader *in, hxs_err
     return HXS_OK;
 }
 
-/* A block that is cut short gives a reader that has failed. */
+/* A block that is cut short or damaged gives a reader that has failed. */
 static hxs_reader read_block(loader *l) {
     uint64_t size;
     char *room = NULL;
@@ -210,7 +213,7 @@ static hxs_reader read_block(loader *l) {
     if (!room || fread(room, size, 1, l->file) != 1)
         return (hxs_reader){.failed = true};
     l->bytes_left -= (int64_t)size;
-    return hxs_reader_of((hxs_span){room, size});
+    return hxs_checked_reader((hxs_span){room, size});
 }
 
 hxs_status baseline_load(audit *job, const char *path, hxs_error *err) {

@@ -1,5 +1,7 @@
 #include "store/notes.h"
 
+#include "base/json.h"
+
 enum { NOTE_FORMAT = 1 };
 
 hxs_status hxs_note_load(json_t **out, uint64_t *stamp, hxs_store *store, const char *name,
@@ -10,10 +12,10 @@ hxs_status hxs_note_load(json_t **out, uint64_t *stamp, hxs_store *store, const 
     *stamp = read.stamp;
     if (read.stamp == HXS_ABSENT)
         return HXS_OK;
-    json_auto_t *note = json_loadb(read.head.data, read.head.size, 0, NULL);
+    json_auto_t *note = hxs_json_parse(read.head, 0, NULL);
     if (hxs_note_number(note, "format") != NOTE_FORMAT)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT,
-                        "the store's note \"%s\" is damaged, or comes from a newer hexshift", name);
+        return hxs_json_outcome(HXS_FAIL(err, HXS_ERR_CORRUPT,
+                        "the store's note \"%s\" is damaged, or comes from a newer hexshift", name), err);
     *out = json_incref(note);
     return HXS_OK;
 }
