@@ -14,8 +14,10 @@ hxs_status hxs_note_load(json_t **out, uint64_t *stamp, hxs_store *store, const 
         return HXS_OK;
     json_auto_t *note = hxs_json_parse(read.head, 0, NULL);
     if (hxs_note_number(note, "format") != NOTE_FORMAT)
-        return hxs_json_outcome(HXS_FAIL(err, HXS_ERR_CORRUPT,
-                        "the store's note \"%s\" is damaged, or comes from a newer hexshift", name), err);
+        return hxs_json_outcome(
+            HXS_FAIL(err, HXS_ERR_CORRUPT,
+                     "the store's note \"%s\" is damaged, or comes from a newer hexshift", name),
+            err);
     *out = json_incref(note);
     return HXS_OK;
 }

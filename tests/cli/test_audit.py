@@ -207,7 +207,9 @@ def test_recount_makes_counts_and_sums_exact(operate, hexshift, store, finished)
     assert operator.json("recount", *paths)["recounted"] == 3000
     cells = hexshift.export(store)
     assert operator.counts() == recount(old + new, 9)
-    assert {key: c["fuel"] for key, c in cells.items() if c.get("fuel")} == fuel_by_key(old + new, 9)
+    assert {key: c["fuel"] for key, c in cells.items() if c.get("fuel")} == fuel_by_key(
+        old + new, 9
+    )
     assert operator.json("verify", *paths)["estimated"] == 0
     assert operator.json("recount", *paths)["regions"] == 0
     assert operator.json("consume", operator.file(new[::-1]))["admitted"] == 0

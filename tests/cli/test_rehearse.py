@@ -36,7 +36,10 @@ def test_the_estimate_is_what_has_left_the_retry_window(hexshift, tmp_path, targ
         events(300) * 2,
         [{"lat": event["lat"], "lon": event["lon"]} for event in events(300)],
         [{**event, "timestamp": "2026-01-05T08:00:00Z"} for event in around((0, 180), 0.1, 300)],
-        [{**event, "timestamp": f"{1970 + n % 3 * 100}-06-01"} for n, event in enumerate(events(9))],
+        [
+            {**event, "timestamp": f"{1970 + n % 3 * 100}-06-01"}
+            for n, event in enumerate(events(9))
+        ],
     ],
     ids=["one event", "repeats", "no times or ids", "one time", "stray times"],
 )

@@ -42,7 +42,9 @@ class Operator:
     def import_counts(self, stream, resolution):
         """As if the stream had been consumed so long ago that its ids have expired."""
         counts = recount(stream, resolution)
-        self("state", "import", "-", input=as_lines({k: {"event_count": counts[k]} for k in counts}))
+        self(
+            "state", "import", "-", input=as_lines({k: {"event_count": counts[k]} for k in counts})
+        )
 
     def counts(self):
         return stored_counts(self.hexshift, self.store)
