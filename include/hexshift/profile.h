@@ -226,6 +226,7 @@ hxs_status hxs_profile_add(hxs_profile *profile, const hxs_events *events, hxs_e
 
 /* The result so far; more may be added afterwards, but not meanwhile. It is HXS_ERR_INPUT if there
  * are no events, or if neither timestamps nor options.duration_us give the sample a length.
+ * After any other failure the profile can only be freed.
  * Release *out with hxs_profile_result_free(), which accepts NULL. */
 hxs_status hxs_profile_finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err);
 void hxs_profile_result_free(hxs_profile_result *result);

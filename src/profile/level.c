@@ -42,8 +42,9 @@ static hxs_cell_load load_of(const hxs_study *study, hxs_cell cell, const hxs_co
                            hxs_period_time(study, hxs_peak_period_of(counter))};
 }
 
-static void describe_hottest(hxs_resolution_profile *row, hxs_level *level, const hxs_tally *tally,
-                             const hxs_study *study) {
+static hxs_status describe_hottest(hxs_resolution_profile *row, hxs_level *level, hxs_loads *loads,
+                                   const hxs_study *study, hxs_error *err) {
+    hxs_tally *tally = &loads->keys;
     size_t top = 0;
     for (size_t n = 0; n < level->count; n++) {
         uint64_t peak = level->peaks[n] = hxs_peak_of(&tally->counters[n]);
@@ -53,6 +54,13 @@ static void describe_hottest(hxs_resolution_profile *row, hxs_level *level, cons
     }
     const hxs_profile_result *result = study->result;
     hxs_cell_load hottest = load_of(study, level->cells[top], &tally->counters[top]);
+
+    /* Events without a usable time lie outside the span that the mean is over. */
+    HXS_TRY(
+        hxs_loads_revisit(loads, study, study->timeline.period_count, level->cell_of_place, err));
+    hottest.events -= (int64_t)tally->counters[top].now;
+    hxs_tally_clear(tally);
+
     LatLng centre = {0};
     cellToLatLng(hottest.cell, &centre);
     row->active_cells = (int64_t)level->count;
@@ -65,9 +73,10 @@ static void describe_hottest(hxs_resolution_profile *row, hxs_level *level, cons
     row->peak_time_us = hottest.peak_time_us;
     row->p99_rate = hxs_rate_of(
         result, value_at_rank(level->peaks, level->count, level->count / 100, level->peaks[top]));
+    return HXS_OK;
 }
 
-/* Receivers without a fix report 0,0. */
+/* Receivers without a fix report 0,0. It matters if it is in the top 1%, by peak or by events. */
 static void look_at_null_island(hxs_level *level, const hxs_resolution_profile *row,
                                 const hxs_tally *tally) {
     hxs_cell cell = hxs_reference_cell(0, 0, row->resolution);
@@ -81,7 +90,8 @@ static void look_at_null_island(hxs_level *level, const hxs_resolution_profile *
         as_full += tally->counters[n].total >= tally->counters[at].total;
     }
     level->null_island_leads = cell == row->hottest_cell;
-    if (level->null_island_leads || HXS_MIN(as_hot, as_full) <= NULL_ISLAND_RANK)
+    if (level->null_island_leads ||
+        HXS_MIN(as_hot, as_full) <= HXS_MAX(level->count / 100, NULL_ISLAND_RANK))
         level->null_island = (int64_t)tally->counters[at].total;
 }
 
@@ -140,7 +150,7 @@ hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
     HXS_TRY(hxs_loads_replay(&loads, study, HXS_COLUMN_PLACE, level->cell_of_place, err));
 
     HXS_TRY(HXS_NEW_LARGE(level->peaks, level->count, err));
-    describe_hottest(row, level, &loads.keys, study);
+    HXS_TRY(describe_hottest(row, level, &loads, study, err));
     look_at_null_island(level, row, &loads.keys);
     HXS_TRY(hxs_spread_of(&row->partitions, &loads.partitions, study, err));
     HXS_TRY(hxs_spread_of(&row->consumers, &loads.consumers, study, err));

@@ -1,0 +1,248 @@
+"""Peak rates and the choice, against a plain recount."""
+
+import csv
+import json
+import math
+import os
+import pty
+import random
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+from support.peaks import START, Event, cell_figures, write_events
+
+BERLIN = (52.52, 13.405)
+
+
+def city(count, seconds, seed=1):
+    rng = random.Random(seed)
+    return [
+        Event(
+            rng.gauss(BERLIN[0], 0.03),
+            rng.gauss(BERLIN[1], 0.05),
+            START + rng.randrange(seconds),
+            f"v{rng.randrange(50)}",
+        )
+        for _ in range(count)
+    ]
+
+
+def assert_recount(result, events, window=60):
+    assert result["events"] == len(events)
+    for row in result["resolutions"]:
+        want = cell_figures(events, row["resolution"], window)
+        assert {name: row[name] for name in want} == pytest.approx(want)
+
+
+def warned(result, words):
+    return any(words in warning for warning in result["warnings"])
+
+
+def seconds_of(text):
+    time = datetime.fromisoformat(text)
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+def read_sample(path):
+    if path.suffix == ".geojson":
+        return [
+            Event(*f["geometry"]["coordinates"][1::-1], f["properties"]["time"] / 1000)
+            for f in json.loads(path.read_text())["features"]
+        ]
+    columns = {
+        "ais": ("LAT", "LON", "BaseDateTime"),
+        "buses": ("latitude", "longitude", "timestamp"),
+        "earthquakes": ("latitude", "longitude", "time"),
+    }
+    lat, lon, time = columns[path.name.split("-")[0]]
+    with open(path, encoding="utf-8") as rows:
+        return [
+            Event(float(r[lat]), float(r[lon]), seconds_of(r[time])) for r in csv.DictReader(rows)
+        ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ais-new-york-2020-06-30.csv",
+        "buses-austin-2015-03-08.csv",
+        "buses-austin-2015-03-18.csv",
+        "buses-austin-2017-03-21.csv",
+        "earthquakes-2018-02.geojson",
+        "earthquakes-2025-07.csv",
+    ],
+)
+def test_samples_equal_a_recount(hexshift, samples, name):
+    result = hexshift.json("profile", samples / name)
+    assert [row["resolution"] for row in result["resolutions"]] == list(range(4, 11))
+    assert result["rejected"] == 0
+    assert_recount(result, read_sample(samples / name))
+    assert warned(result, "under a week") == (not name.startswith("earthquakes"))
+
+
+def test_samples_that_need_a_message(hexshift, samples):
+    empty = hexshift("profile", samples / "buses-austin-2017-03-19.csv", code=2)
+    assert "no events" in empty.stderr
+    assert warned(hexshift.json("profile", samples / "buses-austin-2015-03-18.csv"), "0,0")
+    assert not warned(hexshift.json("profile", samples / "buses-austin-2017-03-21.csv"), "0,0")
+
+
+def test_every_resolution_and_another_window(hexshift, tmp_path):
+    events = city(3000, 900)
+    path = write_events(tmp_path / "a.csv", events)
+    result = hexshift.json("profile", path, "--resolutions", "0-15", "--window", "7s")
+    assert len(result["resolutions"]) == 16
+    assert_recount(result, events, 7)
+    assert_recount(hexshift.json("profile", path, "--resolutions", "1,8,14-15"), events)
+
+
+def test_order_and_threads_change_nothing(hexshift, tmp_path):
+    events = city(60000, 40000)
+    flags = ["--partitions", 6, "--consumers", 4, "--scale", 3000]
+    results = [
+        hexshift.json(
+            "profile", write_events(tmp_path / "a.csv", rows), "--threads", n, *flags, code=3
+        )
+        for rows, n in [(events, 1), (events[::-1], 7), (sorted(events, key=lambda e: e.time), 2)]
+    ]
+    assert results[0] == results[1] == results[2]
+
+
+def test_a_terminal_in_a_city(hexshift, tmp_path):
+    rng = random.Random(2)
+    events = []
+    for n in range(200_000):
+        km, angle = (0.1 if n % 5 < 2 else 15) * math.sqrt(rng.random()), rng.uniform(0, math.tau)
+        place = 52.5228 + km * math.sin(angle) / 111.2, 13.4057 + km * math.cos(angle) / 67.7
+        events.append(Event(*place, round(START + 17 + n * 0.0003, 4)))
+    result = hexshift.json(
+        "profile", write_events(tmp_path / "a.csv", events, ("lat", "lon", "ts"))
+    )
+    assert_recount(result, events)
+    fitting = [row["resolution"] for row in result["resolutions"] if row["hottest_rate"] <= 900]
+    assert result["chosen"] == fitting[0] > 5
+    assert result["rates_are_means"]
+
+
+def test_one_point_needs_a_second_component(hexshift, tmp_path):
+    path = write_events(tmp_path / "a.csv", [BERLIN] * 100_000, ("lat", "lon"))
+    done = hexshift("profile", path, "--duration", "60s", code=3)
+    assert "second component" in done.stdout
+    assert "second component" in done.stderr
+    result = hexshift.json("profile", path, "--duration", "60s", code=3)
+    assert (result["chosen"], result["cause"], result["composite"]) == (None, "point_source", None)
+    assert result["resolutions"][0]["hottest_rate"] == pytest.approx(100_000 / 60)
+    assert warned(result, "means")
+
+
+@pytest.mark.parametrize("columns", [("lat", "lon"), ("lat", "lon", "timestamp")])
+def test_a_sample_without_a_length(hexshift, tmp_path, columns):
+    path = write_events(tmp_path / "a.csv", [Event(*BERLIN, START)] * 50, columns)
+    assert "--duration" in hexshift("profile", path, code=2).stderr
+    result = hexshift.json("profile", path, "--duration", "10s", "--scale", 3)
+    assert result["resolutions"][0]["hottest_rate"] == 15
+
+
+def test_the_limits_are_inclusive_and_marked_assumed(hexshift, tmp_path):
+    path = write_events(tmp_path / "a.csv", [BERLIN] * 57, ("lat", "lon"))
+    flags = ["profile", path, "--duration", "1s", "--capacity", 100, "--utilisation"]
+    result = hexshift.json(*flags, 0.57)
+    assert (result["chosen"], result["limits"]["assumed"]) == (4, ["max_cells"])
+    hexshift(*flags, 0.569, code=3)
+    assert hexshift("profile", path, "--duration", "1s").stdout.count("(assumed)") == 3
+
+
+def test_too_many_cells(hexshift, tmp_path):
+    path = write_events(tmp_path / "a.csv", city(5000, 300))
+    result = hexshift.json("profile", path, "--capacity", 1, "--max-cells", 50, code=3)
+    assert result["cause"] == "too_many_cells"
+    assert result["recommendation"] is None
+
+
+@pytest.mark.parametrize("seconds", [45, 3600])
+@pytest.mark.parametrize("stray", [0, 4070908800])
+def test_a_stray_timestamp_distorts_nothing(hexshift, tmp_path, seconds, stray):
+    events = city(2000, seconds)
+    clean = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    events.append(events[0]._replace(time=stray))
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["events"] == 2001
+    assert warned(result, "stray")
+    assert warned(result, "under a week")
+    for name in ("span_seconds", "peak_rate", "mean_rate", "first_time", "last_time"):
+        assert result[name] == clean[name]
+    for ours, theirs in zip(result["resolutions"], clean["resolutions"], strict=True):
+        for name in ("hottest_rate", "hottest_mean_rate", "p99_rate"):
+            assert ours[name] == theirs[name]
+
+
+def test_unset_clocks_make_no_peak(hexshift, tmp_path):
+    events = city(2000, 7200)
+    unset = [event._replace(time=0) for event in events[:400]]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events + unset))
+    assert result["resolutions"][0]["hottest_rate"] == cell_figures(events, 4)["hottest_rate"]
+
+
+@pytest.mark.parametrize(
+    ("tick", "window"), [(3600, "60s"), (300, "60s"), (60, "90s"), (1, "100ms")]
+)
+def test_coarse_timestamps_make_no_false_peak(hexshift, tmp_path, tick, window):
+    events = [Event(*BERLIN, START + n // tick * tick) for n in range(4 * 3600)]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events), "--window", window)
+    assert result["resolutions"][0]["hottest_rate"] == 1
+    assert result["mean_rate"] == 1
+    assert warned(result, "too coarse")
+
+
+def test_peak_time_is_the_earliest_busiest_window(hexshift, tmp_path):
+    counts = {0: 3, 70: 9, 500: 2, 601: 9}
+    events = [Event(*BERLIN, START + time) for time, count in counts.items() for _ in range(count)]
+    row = hexshift.json("profile", write_events(tmp_path / "a.csv", events[::-1]))["resolutions"][0]
+    assert (row["peak_time"], row["hottest_rate"]) == ("2026-01-05T00:01:00Z", 9 / 60)
+    assert row["hottest_mean_rate"] == pytest.approx(23 / 601)
+    assert row["headroom"] == pytest.approx(900 / (9 / 60))
+
+
+def test_rejected_rows_are_counted_and_null_island_is_not(hexshift, tmp_path):
+    events = city(500, 600) + [Event(0, 0, START + n) for n in range(200)]
+    path = write_events(tmp_path / "a.csv", [*events, Event(91, 181, START), ("", "", START, "v")])
+    result = hexshift.json("profile", path)
+    assert result["rejected"] == sum(each["count"] for each in result["rejections"]) == 2
+    assert_recount(result, events)
+    assert warned(result, "0,0")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--resolutions", "10-4"], "4-10"),
+        (["--resolutions", "4-16"], "0 to 15"),
+        (["--resolutions", "4,"], "4-10"),
+        (["--utilisation", "75"], "at most 1"),
+        (["--window", "0"], "window"),
+        (["--partitions", "0"], "above 0"),
+        (["--partitions", "99999999999"], "1,000,000"),
+        (["--consumers", "3"], "partitions"),
+        (["--partitioner", "md5"], "murmur2"),
+    ],
+)
+def test_bad_flags(hexshift, tmp_path, flags, words):
+    path = write_events(tmp_path / "a.csv", city(10, 600))
+    assert words in hexshift("profile", path, *flags, code=2).stderr
+
+
+def test_a_terminal_gets_a_progress_bar(hexshift, tmp_path):
+    path = write_events(tmp_path / "a.csv", city(100, 600))
+    assert "\r" not in hexshift("profile", path, text=False).stderr.decode()
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [hexshift.path, "profile", path, "--threads", "1"],
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm"},
+        check=True,
+    )
+    assert "100 rows" in os.read(ours, 65536).decode()
+    os.close(ours)
+    os.close(theirs)
