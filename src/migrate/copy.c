@@ -1,7 +1,5 @@
 #include "migrate/copy.h"
 
-#include <inttypes.h>
-
 #define EVERY_TARGET SIZE_MAX
 
 static hxs_move_kind kind_of(const hxs_record *record) {
@@ -276,11 +274,7 @@ hxs_status hxs_move_cut_over(hxs_move *move, hxs_error *err) {
     HXS_TRY(HXS_NEW(next.refs, next.count, err));
     HXS_TRY(HXS_NEW(next.counts, next.count, err));
     hxs_counts total = read_seals(sealed, move);
-    hxs_status status = work_out_shares(next.counts, move, sealed, &total, err);
-    if (status != HXS_OK) {
-        hxs_error_prefix(err, "region %" PRIx64, record->region);
-        return status;
-    }
+    HXS_TRY(work_out_shares(next.counts, move, sealed, &total, err));
     /* A time alone does not make a cell of the cover worth storing, unless it is all there is. */
     bool time_is_state = move->kind != HXS_SPLIT || total.event_count == 0;
     for (size_t at = 0; at < next.count; at++) {

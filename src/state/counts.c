@@ -89,9 +89,10 @@ hxs_status hxs_counts_split(hxs_counts *shares, const hxs_counts *total, const h
         shares[i] =
             (hxs_counts){.event_count = shares[i].event_count, .last_seen_us = total->last_seen_us};
     }
-    int64_t older = total->event_count - known;
-    if (older < total->estimated_count)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "it holds more ids than it has counted events");
+    /* A recount can leave more ids than events. They then serve only as weights: to refuse would
+     * leave the region sealed for good. */
+    bool ids_are_events = known <= total->event_count - total->estimated_count;
+    int64_t older = total->event_count - (ids_are_events ? known : 0);
     bool all_in_one =
         older == 0 && total->estimate_pool == 0 && known > 0 && shares[only].event_count == known;
     if (all_in_one || cover->count == 1) {
@@ -105,7 +106,7 @@ hxs_status hxs_counts_split(hxs_counts *shares, const hxs_counts *total, const h
     apportion(claims, cover->count, older);
     for (size_t i = 0; i < cover->count; i++) {
         hxs_counts *share = &shares[claims[i].index];
-        share->event_count += claims[i].part;
+        share->event_count = (ids_are_events ? share->event_count : 0) + claims[i].part;
         share->estimated_count = claims[i].part;
         share->estimate_pool = wrapping_add(older - total->estimated_count, total->estimate_pool);
     }

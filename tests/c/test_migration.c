@@ -2,6 +2,7 @@
  */
 #include <h3/h3api.h>
 
+#include "migrate/recount.h"
 #include "support/fleet.h"
 #include "support/testing.h"
 
@@ -91,6 +92,24 @@ static void older_counts_are_split_to_the_unit_and_marked(void **state) {
     }
     hxs_consumer_free(consumer);
     hxs_store_close(direct);
+    hxs_store_close(store);
+}
+
+/* As when a retry came after its window, and a recount took it out again but left its id. */
+static void a_region_with_more_ids_than_events_still_moves(void **state) {
+    (void)state;
+    HXS_AUTO(fleet_free) fleet events = fleet_around(30.27, -97.74, 0.05, 300, 4);
+    hxs_store *store = new_store(3, NULL);
+    fleet_consume(store, &events, 0, events.count);
+    hxs_correction fewer = {fleet_cell(&events, 0, 3), 0, &(hxs_counts){.event_count = -1}};
+    assert_ok(hxs_regions_correct(store, 0, &fewer, 1, &test_error));
+    for (int resolution = 5; resolution <= 7; resolution += 2) {
+        migrate_to(store, resolution);
+        json_auto_t *cells = export_cells(store, HXS_READ_STATE);
+        assert_int_equal(total_of(cells, "event_count"), 299);
+        assert_int_equal(total_of(cells, "estimated_count"), 299);
+        assert_int_equal(fleet_consume(store, &events, 0, events.count), 0);
+    }
     hxs_store_close(store);
 }
 
@@ -295,6 +314,7 @@ int main(void) {
         cmocka_unit_test(recent_events_land_exactly_where_they_happened),
         cmocka_unit_test(a_region_larger_than_a_chunk_moves_whole),
         cmocka_unit_test(older_counts_are_split_to_the_unit_and_marked),
+        cmocka_unit_test(a_region_with_more_ids_than_events_still_moves),
         cmocka_unit_test(an_imported_count_is_shared_over_the_whole_cover),
         cmocka_unit_test(a_rollback_is_exact_with_the_events_since),
         cmocka_unit_test(the_layout_and_readers_follow_each_region),
