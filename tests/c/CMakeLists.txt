@@ -18,3 +18,4 @@ foreach(source ${tests})
 endforeach()
 
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+target_link_options(test_simulation PRIVATE LINKER:--wrap=hxs_steady_clock_us,--wrap=hxs_sleep_us)

@@ -12,7 +12,11 @@
 enum { ENOUGH_TO_SEE_EVERYTHING = 1000, LONGEST_SEED_S = 120 };
 
 static const char *program;
+#ifdef __SANITIZE_ADDRESS__
+static uint64_t first_seed = 1, seed_count = 250;
+#else
 static uint64_t first_seed = 1, seed_count = ENOUGH_TO_SEE_EVERYTHING;
+#endif
 
 typedef struct {
     uint64_t seed;

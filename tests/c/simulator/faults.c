@@ -152,6 +152,12 @@ static hxs_status faulty_write(hxs_backend *backend, hxs_write *writes, size_t c
     return call((connection *)backend, writes, count, true, err);
 }
 
+static hxs_status unknown_space(hxs_backend *backend, hxs_space *out, hxs_error *err) {
+    (void)backend, (void)err;
+    *out = (hxs_space){-1, -1, -1};
+    return HXS_OK;
+}
+
 static int64_t simulated_clock(hxs_backend *backend) {
     (void)backend;
     return ++sim.now_us;
@@ -163,8 +169,8 @@ static void disconnect(hxs_backend *backend) {
 }
 
 hxs_store *sim_open_store(sim_actor *actor) {
-    static const hxs_backend_calls calls = {faulty_read, faulty_write, NULL, simulated_clock,
-                                            disconnect};
+    static const hxs_backend_calls calls = {faulty_read, faulty_write, unknown_space,
+                                            simulated_clock, disconnect};
     connection *link;
     hxs_store *store;
     SIM_OK(HXS_NEW(link, 1, &sim_error));

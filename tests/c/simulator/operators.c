@@ -1,5 +1,7 @@
 #include "simulator/operators.h"
 
+#include <hexshift/waves.h>
+
 #include "cells/views.h"
 #include "migrate/recount.h"
 #include "simulator/faults.h"
@@ -110,6 +112,17 @@ static hxs_status start(hxs_store *store, int from, hxs_error *err) {
     return hxs_migrate_start(store, to + (to >= from), err);
 }
 
+/* As the commands do it. A wave's check must never fail, since nothing is ever lost. */
+static hxs_status steer_in_waves(hxs_store *store, bool forward, hxs_error *err) {
+    if (!forward)
+        return hxs_migrate_rollback_all(&(size_t){0}, store, &progress, err);
+    hxs_wave_options options = HXS_WAVE_OPTIONS_INIT;
+    options.soak_us = (int64_t)sim_below(2) * HXS_MIN(sim.plan.longest_step_us * 20, HXS_US_PER_S);
+    HXS_TRY(hxs_migrate_run(NULL, store, &options, NULL, err));
+    sim.seen[SIM_RUN]++;
+    return HXS_OK;
+}
+
 static hxs_status operate(hxs_store *store, hxs_error *err) {
     hxs_migration now;
     HXS_TRY(hxs_migration_of(&now, store, err));
@@ -123,7 +136,9 @@ static hxs_status operate(hxs_store *store, hxs_error *err) {
     if (choice < 13)
         return steer(store, choice < 8, 600, err);
     bool forward = choice < 18;
-    if (sim_chance(800))
+    if (sim_chance(400))
+        HXS_TRY(steer_in_waves(store, forward, err));
+    else if (sim_chance(700))
         HXS_TRY(steer(store, forward, 1000, err));
     return (forward ? finish : abandon)(store, err);
 }

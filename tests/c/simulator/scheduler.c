@@ -117,3 +117,17 @@ bool sim_succeeded(sim_actor *actor, hxs_status status, hxs_status refusal) {
                 actor->error.message);
     return status == HXS_OK;
 }
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker puts these in place of the library's.
+int64_t __wrap_hxs_steady_clock_us(void);
+void __wrap_hxs_sleep_us(int64_t duration_us);
+
+int64_t __wrap_hxs_steady_clock_us(void) {
+    return ++sim.now_us;
+}
+
+void __wrap_hxs_sleep_us(int64_t duration_us) {
+    sim.now_us += duration_us;
+    go_home();
+}
+// NOLINTEND(bugprone-reserved-identifier)

@@ -28,6 +28,7 @@
     X(SIM_ROLLBACK, "rollbacks")                                                                   \
     X(SIM_MERGE, "merges")                                                                         \
     X(SIM_RECOUNT, "recounts under faults")                                                        \
+    X(SIM_RUN, "runs in waves that reached their end")                                             \
     X(SIM_ABANDON, "migrations abandoned under faults")                                            \
     X(SIM_FINISH, "migrations finished under faults")                                              \
     X(SIM_READ, "reads checked")
