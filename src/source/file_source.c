@@ -16,7 +16,7 @@ enum { MOST_NOTES = 8, NOTE_SIZE = 512 };
 /* How a file is known to the store. */
 typedef struct {
     char id_prefix[24];
-    char partition[80];
+    char partition[128];
 } file_identity;
 
 typedef struct file_batch {
@@ -360,9 +360,7 @@ static hxs_status identify_file(file_source *self, size_t index, hxs_error *err)
         return HXS_OK;
     HXS_AUTO(reader_close) reader *from = NULL;
     HXS_TRY(open_file(&from, self, index, err));
-    uint64_t reading = hxs_mix(hxs_mix((uint64_t)options->since_us) + (uint64_t)options->until_us);
-    if (source_has_range(options) && options->date_order)
-        reading += self->rules.date_order;
+    uint64_t reading = 0;
     if (from)
         HXS_TRY(compare_columns(self, &from->columns, index, err));
     for (size_t role = 0; from && role <= ROLE_ID; role++) {
@@ -370,8 +368,15 @@ static hxs_status identify_file(file_source *self, size_t index, hxs_error *err)
             role != ROLE_ASSET && from->columns.name[role] ? from->columns.name[role] : "";
         reading = XXH3_64bits_withSeed(name, strlen(name), reading);
     }
-    snprintf(identity->partition, sizeof identity->partition,
-             "file:%016" PRIx64 "%016" PRIx64 ":%016" PRIx64, hash[0], hash[1], reading);
+    size_t length = (size_t)snprintf(identity->partition, sizeof identity->partition,
+                                     "file:%016" PRIx64 "%016" PRIx64 ":%016" PRIx64, hash[0],
+                                     hash[1], reading);
+    /* Each time range has a checkpoint of its own, since it passes over rows. */
+    if (source_has_range(options))
+        snprintf(identity->partition + length, sizeof identity->partition - length,
+                 "@%" PRId64 "..%" PRId64 "/%d", options->since_us,
+                 options->until_us == HXS_NO_TIME ? INT64_MAX : options->until_us,
+                 options->date_order ? (int)self->rules.date_order : 0);
     self->partitions[index] = identity->partition;
     return HXS_OK;
 }

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from support.processes import Running
 from support.traffic import events, recount, stored_counts, write_csv
+from support.valkey import wait_until
 
 
 @pytest.fixture
@@ -52,6 +53,23 @@ def test_a_time_range_leaves_the_rest_to_a_later_run(hexshift, folder, tmp_path)
     since = stream[600]["timestamp"]
     assert hexshift.json("consume", path, "--store", folder, "--since", since)["admitted"] == 400
     assert totals(hexshift.json("consume", path, "--store", folder)) == (600, 400, 0)
+    assert stored_counts(hexshift, folder) == recount(stream, 7)
+
+
+def test_ranges_that_overlap_are_refused_once_their_ids_are_gone(hexshift, folder, tmp_path):
+    hexshift("init", "--store", folder, "--resolution", 7, "--retry-window", "1s")
+    stream = events(100)
+    consume = ["consume", write_csv(tmp_path / "a.csv", stream), "--store", folder]
+    middle = stream[50]["timestamp"]
+    hexshift(*consume, "--until", middle)
+
+    def has_forgotten():
+        assert hexshift.json(*consume, "--until", middle)["admitted"] == 0
+        return not any(cell["dedup_keys"] for cell in hexshift.export(folder).values())
+
+    wait_until(has_forgotten, "the ids have expired")
+    assert "would count twice" in hexshift(*consume, code=2).stderr
+    hexshift(*consume, "--since", middle)
     assert stored_counts(hexshift, folder) == recount(stream, 7)
 
 

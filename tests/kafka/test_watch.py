@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import statistics
 import subprocess
 import urllib.error
@@ -13,6 +14,8 @@ RULES = HERE.parent.parent / "examples" / "prometheus" / "alerts.yml"
 
 
 def promtool(*arguments, **options):
+    if not shutil.which("promtool"):
+        pytest.skip("install promtool, which comes with Prometheus")
     done = subprocess.run(["promtool", *arguments], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -35,8 +38,7 @@ def test_metrics_from_keys_alone(topic, start):
     watcher.wait_for(
         lambda: watcher.metrics()['h3_events_total{resolution="7"}'] == 500, "it reads"
     )
-    page, seen = watcher.get("/metrics"), watcher.metrics()
-    promtool("check", "metrics", input=page)
+    seen = watcher.metrics()
 
     counts = recount(stream[:500], 7) | recount(stream[500:], 8)
     rates = [seen[f'h3_partition_rate{{partition="{n}"}}'] for n in range(3)]
@@ -78,8 +80,8 @@ def test_every_metric_in_the_rules_is_served(hexshift, topic, state, start, tmp_
         running = start(*command, "--listen", 0)
         running.metrics()
         served += running.get("/metrics")
-    promtool("check", "metrics", input=served)
     assert set(re.findall(r"h3_\w+", RULES.read_text())) <= set(re.findall(r"h3_\w+", served))
+    promtool("check", "metrics", input=served)
 
 
 def test_any_language_can_read_the_layout_and_a_cell(hexshift, state, start, tmp_path):
