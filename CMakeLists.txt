@@ -3,6 +3,7 @@ project(hexshift VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Choose and change the H3 resolution of a live Kafka stream")
 
 option(HEXSHIFT_COMMAND "Build the hexshift command and the examples" ON)
+option(HEXSHIFT_PYTHON "Build the Python package" OFF)
 option(HEXSHIFT_TESTS "Build the C tests (needs cmocka)" OFF)
 set(HEXSHIFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -35,6 +36,9 @@ if(HEXSHIFT_COMMAND)
   add_subdirectory(examples)
   add_subdirectory(bench)
   include(cmake/Install.cmake)
+endif()
+if(HEXSHIFT_PYTHON)
+  add_subdirectory(python)
 endif()
 if(HEXSHIFT_TESTS)
   enable_testing()

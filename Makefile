@@ -7,8 +7,9 @@ using = PATH="$(ENVS)/$(1)/bin:$(ENVS)/build/bin:$$PATH" HEXSHIFT_PREFIX="$(ENVS
 cmake = $(call using,build) cmake
 configure = $(cmake) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ \
 	-DCMAKE_PREFIX_PATH="$(ENVS)/build;$(ENVS)/test" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+with_python = -DHEXSHIFT_PYTHON=ON -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python"
 
-.PHONY: build build-tests demo demo-kafka test test-sanitized fuzz lint format bench clean
+.PHONY: build build-tests demo demo-kafka test test-sanitized fuzz lint format bench wheel clean
 
 build: $(call ready,build)
 	@test -f build/build.ninja || $(configure) -B build
@@ -21,7 +22,7 @@ demo-kafka: build $(call ready,test)
 	@$(call using,test) python examples/demo_kafka.py build/hexshift
 
 build-tests: $(call ready,build test)
-	@$(configure) -B build -DHEXSHIFT_TESTS=ON
+	@$(configure) -B build -DHEXSHIFT_TESTS=ON $(call with_python,test)
 	@$(cmake) --build build
 
 test: build-tests
@@ -50,8 +51,17 @@ format: $(call ready,lint)
 	@$(call using,lint) .ci/lint --format $(FILES)
 
 bench: build $(call ready,bench)
-	@$(cmake) --build build --target bench_programs
-	$(call using,bench) python bench/run.py $(ONLY)
+	@test -d build/python/hexshift || $(configure) -B build $(call with_python,bench)
+	@$(cmake) --build build --target bench_programs hexshift_python
+	$(call using,bench) PYTHONPATH=build/python python bench/run.py $(ONLY)
+
+# A wheel that carries its own libraries, so that it needs no conda where it is installed.
+WHEEL_DIR ?= dist
+wheel: $(call ready,build test)
+	@rm -rf build-wheel/plain
+	$(call using,test) CC=gcc python -m pip wheel . --quiet --no-deps --no-build-isolation \
+		--config-settings build-dir=build-wheel --wheel-dir build-wheel/plain
+	$(call using,test) auditwheel repair --wheel-dir "$(WHEEL_DIR)" build-wheel/plain/*.whl
 
 clean:
 	rm -rf build build-*

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 from confluent_kafka import Consumer
@@ -25,7 +25,7 @@ class OldConsumer:
         if event["event_id"] not in cell["dedup_keys"]:
             cell["event_count"] += 1
             cell["dedup_keys"] = [*cell["dedup_keys"], event["event_id"]][-self.kept_ids :]
-            seen = datetime.fromtimestamp(event["timestamp"] / 1000, timezone.utc)
+            seen = datetime.fromtimestamp(event["timestamp"] / 1000, UTC)
             self.server("SET", key, json.dumps({**cell, "last_seen": seen.isoformat()}))
 
     def run(self):
