@@ -6,6 +6,8 @@ Usage: python points_peers.py FILE RESOLUTION
 import json
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from harness import time_call
 
@@ -22,11 +24,12 @@ def main(path: str, resolution: int) -> None:
     lat, lon, bits = np.fromfile(path).reshape(3, -1)
     expected = bits.view(np.uint64)
     points = pl.DataFrame({"lat": lat, "lon": lon, "cell": expected})
-    results = {}
-    for name, index in {
+    calls: dict[str, Callable[[], Any]] = {
         "polars-h3": lambda: points.select(polars_h3.latlng_to_cell("lat", "lon", resolution)),
         "h3ronpy": lambda: coordinates_to_cells(lat, lon, resolution),
-    }.items():
+    }
+    results = {}
+    for name, index in calls.items():
         differing = int((index().to_numpy().ravel() != expected).sum())
         results[name] = (time_call(index).seconds, differing)
 
