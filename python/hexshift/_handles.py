@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Concatenate, ParamSpec, TypeVar
+from urllib.parse import quote
 
 from . import _native
 from ._capsules import StoreCapsule
@@ -22,23 +23,51 @@ class Address:
     allow_volatile: bool = False
 
 
+@dataclass(frozen=True)
+class _Opened:
+    store: StoreCapsule
+    lock: "threading.RLock" = field(default_factory=threading.RLock)
+    process: int = field(default_factory=os.getpid)
+
+
+def _open(address: Address) -> _Opened:
+    location = address.location and _with_authority(address.location)
+    return _Opened(
+        _native.store_open(location, address.namespace, address.create, address.allow_volatile)
+    )
+
+
+def _with_authority(location: str) -> str:
+    """A wheel's own OpenSSL looks for authorities where it was built, so give it Python's."""
+    if not location.lower().startswith(("rediss://", "valkeys://")) or "cacert=" in location:
+        return location
+    import ssl
+
+    trusted = ssl.get_default_verify_paths().cafile
+    return (
+        f"{location}{'&' if '?' in location else '?'}cacert={quote(trusted)}"
+        if trusted
+        else location
+    )
+
+
 class Handle:
     def __init__(self, address: Address) -> None:
         self._address = replace(address, create=False)
-        self._open(address)
+        self._opened: _Opened | None = _open(address)
+        self.label = self.call(_native.store_label)
 
-    def _open(self, address: Address) -> None:
-        self.lock = threading.RLock()
-        self._store: StoreCapsule | None = _native.store_open(
-            address.location, address.namespace, address.create, address.allow_volatile
-        )
-        self._process = os.getpid()
-        self.label = _native.store_label(self._checked())
-
-    def _checked(self) -> StoreCapsule:
-        if self._store is None:
+    def _current(self) -> _Opened:
+        if (opened := self._opened) is None:
             raise StateError("the store is closed; open it again")
-        return self._store
+        if opened.process != os.getpid() and self._address.location is not None:
+            opened = self._opened = _open(self._address)
+        return opened
+
+    @property
+    def lock(self) -> "threading.RLock":
+        """For calls that use the store through another object, as a consumer's do."""
+        return self._current().lock
 
     def call(
         self,
@@ -46,16 +75,15 @@ class Handle:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        if self._process != os.getpid() and self._store and self._address.location is not None:
-            self._open(self._address)
-        with self.lock:
-            return function(self._checked(), *args, **kwargs)
+        opened = self._current()
+        with opened.lock:
+            return function(opened.store, *args, **kwargs)
 
     def another(self) -> "Handle":
         """One that does not make this one's users wait, unless the store is in memory."""
-        self._checked()
+        self._current()
         return self if self._address.location is None else Handle(self._address)
 
     def close(self) -> None:
         """A call that is under way keeps the store open until it returns."""
-        self._store = None
+        self._opened = None

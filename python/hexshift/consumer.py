@@ -4,6 +4,7 @@ import enum
 import os
 import time as clock
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypedDict, Unpack
 
 from . import _native
@@ -64,7 +65,7 @@ class Consumer:
         self._partition_count = 0
         self.declare(partitions)
 
-    def _turn(self) -> Any:
+    def _turn(self) -> AbstractContextManager[object]:
         if self._process != os.getpid():
             raise StateError("a consumer cannot follow a fork; make a new one in this process")
         return self._store.lock

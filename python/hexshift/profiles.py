@@ -1,9 +1,10 @@
 """Which resolution a stream needs, measured on a sample of its events."""
 
+import contextlib
 import json
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -22,7 +23,7 @@ from ._tables import (
     batches,
     keywords_for_flags,
 )
-from .errors import InputError
+from .errors import InputError, StateError
 from .keys import Partitioner
 
 RESOLUTIONS = range(4, 11)
@@ -158,11 +159,19 @@ class Profiler:
         )
         self._names: tuple[str | None, ...] = (None,) * 4
         self._rows = 0
+        self._is_partly_added = False
         self._lock = threading.Lock()
         self._handle: ProfilerCapsule | None = None
         self._window_us = round((window_seconds or 0) * 1e6)
         self._resolutions = sum(1 << int(resolution) for resolution in candidates)
         self._options = options
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock, keywords_for_flags():
+            if self._is_partly_added:
+                raise StateError("an earlier batch was only partly added; start a new profile")
+            yield
 
     def _started(self, has_assets: bool) -> ProfilerCapsule:
         """The first batch or partial profile shows whether there are assets to follow."""
@@ -186,16 +195,17 @@ class Profiler:
 
     def add(self, events: Events) -> None:
         """Adds a batch, in any order. The GIL is released meanwhile."""
-        with keywords_for_flags():
+        with self._turn():
             for batch in batches(events, self._roles):
-                with self._lock:
-                    handle = self._started(batch.names[ASSET] is not None)
-                    self._rows += _native.profile_add(handle, batch.table(self._rows))
-                    self._names = tuple(batch.names[role] for role in (LAT, LON, TIME, ASSET))
+                handle = self._started(batch.names[ASSET] is not None)
+                self._is_partly_added = True
+                self._rows += _native.profile_add(handle, batch.table(self._rows))
+                self._names = tuple(batch.names[role] for role in (LAT, LON, TIME, ASSET))
+            self._is_partly_added = False
 
     def save(self) -> bytes:
         """The counts so far, for merge() in any process with this version of hexshift."""
-        with self._lock:
+        with self._turn():
             if self._handle is None:
                 return _NOTHING_SAVED
             return _native.profile_save(self._handle) + bytes([self._has_assets])
@@ -203,12 +213,12 @@ class Profiler:
     def merge(self, saved: bytes) -> None:
         """Adds what another profiler saved. It had the same window and resolutions."""
         if saved != _NOTHING_SAVED:
-            with self._lock:
+            with self._turn():
                 _native.profile_merge(self._started(saved[-1:] == b"\1"), bytes(saved[:-1]))
 
     def result(self) -> Profile:
         """The profile so far. More may be added afterwards."""
-        with self._lock, keywords_for_flags():
+        with self._turn():
             if self._handle is None:
                 raise InputError("the sample has no events")
             result = Profile(_native.profile_finish(self._handle, ("the sample", *self._names)))

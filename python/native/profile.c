@@ -10,7 +10,6 @@ typedef struct {
     hxs_profile *profile;
     int threads;
     row_tally tally;
-    bool is_spoilt; /* it holds an unknown part of some batch */
 } profiler;
 
 static void destroy_profiler(void *pointer) {
@@ -19,12 +18,7 @@ static void destroy_profiler(void *pointer) {
 }
 
 static int as_profiler(PyObject *object, void *pointer) {
-    if (!unwrap(object, "profiler", pointer))
-        return false;
-    hxs_error err;
-    hxs_error_set(&err, HXS_ERR_STATE,
-                  "an earlier batch was only partly added; start a new profile");
-    return !(*(profiler **)pointer)->is_spoilt || raise_error(&err);
+    return unwrap(object, "profiler", pointer);
 }
 
 static int as_limits(PyObject *object, void *pointer) {
@@ -65,9 +59,7 @@ FUNCTION(profile_add) {
     table events;
     if (!PyArg_ParseTuple(args, "O&O&", as_profiler, &self, as_table, &events))
         return NULL;
-    self->is_spoilt = true;
     CALL_WITHOUT_GIL(table_walk(&events, SLICE_ROWS, self->threads, add_slice, self->profile, err));
-    self->is_spoilt = false;
     tally_add(&self->tally, &events.tally);
     return PyLong_FromSize_t(events.rows);
 }

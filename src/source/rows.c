@@ -66,7 +66,8 @@ static bool grow(row_batch *batch) {
 
 /* How databases, R and pandas write a missing value. */
 static bool means_missing(hxs_span text) {
-    static const char *const words[] = {"\\N", "NA", "N/A", "NaN", "NaT", "NULL", "None", "#N/A"};
+    static const char *const words[] = {"\\N",  "NA",   "N/A",  "NaN", "NaT",
+                                        "NULL", "None", "#N/A", "<NA>"};
     for (size_t i = 0; text.size <= 4 && i < HXS_COUNT_OF(words); i++)
         if (text.size == strlen(words[i]) && strncasecmp(words[i], text.data, text.size) == 0)
             return true;

@@ -2,12 +2,11 @@
 
 import os
 import socket
-import subprocess
 from urllib.parse import quote
 
 import pytest
 from support.documents import as_lines, assert_holds, documents
-from support.valkey import free_port
+from support.tls import make_certificate, start_tls
 
 SECRET = "hunter2/@:#?%"
 # What docs/stores.md tells users to grant.
@@ -109,24 +108,8 @@ def certificates(tmp_path_factory):
     """Each is its own authority."""
     folder = tmp_path_factory.mktemp("certificates")
     for name, subject in [("good", "IP:127.0.0.1"), ("other", "DNS:other.invalid")]:
-        request = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-            f"-subj /CN={name} -addext subjectAltName={subject} -keyout {name}.key -out {name}.pem"
-        )
-        subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
+        make_certificate(folder, name, subject)
     return folder
-
-
-def start_tls(start_valkey, certificate, clients="no"):
-    port = free_port()
-    server = start_valkey(
-        tls_port=port,
-        tls_cert_file=f"{certificate}.pem",
-        tls_key_file=f"{certificate}.key",
-        tls_ca_cert_file=f"{certificate}.pem",
-        tls_auth_clients=clients,
-    )
-    return server, f"rediss://127.0.0.1:{port}"
 
 
 def test_tls_with_a_client_certificate(hexshift, start_valkey, certificates):

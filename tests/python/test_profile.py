@@ -203,6 +203,18 @@ def test_other_threads_and_ctrl_c_get_through():
         profiler.result()
 
 
+def test_a_stream_that_fails_half_way_gives_no_result():
+    def failing():
+        yield from pairs(EVENTS) * 30
+        raise OSError
+
+    profiler = hs.Profiler(60)
+    with pytest.raises(OSError):
+        profiler.add(failing())
+    with pytest.raises(hs.StateError, match="only partly added"):
+        profiler.result()
+
+
 @pytest.mark.parametrize(
     ("sample", "options", "message"),
     [

@@ -1,4 +1,5 @@
 import multiprocessing
+import ssl
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import pytest
 from hexshift import Outcome
 from support.positions import keys, pairs, traffic
 from support.signals import interrupted_after
+from support.tls import make_certificate, start_tls
 
 EVENTS = traffic(3000)
 AT = {"lat": 52.52, "lon": 13.40}
@@ -76,6 +78,8 @@ def test_unusable_events_say_why_and_change_nothing_else():
     assert (cell["km"], cell["last_seen"]) == (2, "2026-02-01T08:00:00Z")
     assert consumer.apply([AT, AT], [0, 0], [6, 7], id=False) == ["admitted"] * 2
     assert consumer.apply([], [], []) == []
+    for missing in (pd.NA, float("nan"), ""):
+        assert consumer.apply([{**AT, "event_id": missing}]) == ["no_id"]
 
 
 def test_bad_places_are_refused():
@@ -258,6 +262,18 @@ def test_forked_children_open_the_store_for_themselves(store):
     process.join()
     assert process.exitcode == 0
     assert set(consumer.apply(EVENTS)) == {"duplicate"}
+
+
+def test_tls_trusts_the_authorities_that_python_does(start_valkey, tmp_path, monkeypatch):
+    folder = tmp_path / "a b&c"
+    folder.mkdir()
+    _, url = start_tls(start_valkey, make_certificate(folder, "good", "IP:127.0.0.1"))
+    with pytest.raises(hs.Error, match="TLS"):
+        hs.Store.init(url, 7)
+    paths = ssl.get_default_verify_paths()._replace(cafile=str(folder / "good.pem"))
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: paths)
+    assert hs.Store.init(url, 7).layout().resolution == 7
+    assert hs.Store(f"{url}?timeout=5s").layout().resolution == 7
 
 
 def test_errors_are_exceptions_with_the_librarys_message(filled, tmp_path, valkey):
