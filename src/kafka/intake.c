@@ -65,7 +65,11 @@ static void stop_at(kafka_intake *intake, size_t index, row_fault fault) {
 static hxs_status prove_options(kafka_intake *intake, hxs_error *err) {
     const row_tally *tally = &intake->findings.tally;
     bool has_positions = tally->accepted || tally->faults[FAULT_NO_ID].count;
-    HXS_TRY(payload_findings_judge(&intake->findings, has_positions, &intake->options, err));
+    enum { ENOUGH_RECORDS = 100 };
+    int64_t misread =
+        tally->faults[FAULT_NO_POSITION].count + tally->faults[FAULT_AMBIGUOUS_FIELDS].count;
+    bool is_telling = has_positions || misread >= ENOUGH_RECORDS;
+    HXS_TRY(payload_findings_judge(&intake->findings, is_telling, &intake->options, err));
     intake->is_proven = has_positions;
     return HXS_OK;
 }

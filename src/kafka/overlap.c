@@ -16,13 +16,13 @@
  * imported ones are the same kind of id at all. */
 enum { LOOK_BACK = 2000 };
 
-/* What the map of ids says of each. */
-enum { BEFORE_OVERLAP, IN_OVERLAP, FIRST_OF_ITS_CELL };
+/* Where an imported id was first met. */
+enum { NOT_MET, BEFORE_OVERLAP, IN_OVERLAP, FIRST_OF_ITS_CELL };
 
 typedef struct {
     overlap_ranges ranges;
     hxs_layout layout;
-    hxs_map ids;
+    hxs_map ids;   /* the imported ones, so that memory does not grow with the overlap */
     hxs_map cells; /* with records in the overlap: the earliest time, as an index into `times` */
     int64_t *times_us;
     size_t time_capacity;
@@ -58,8 +58,10 @@ static hxs_status place(kafka_partition *partitions, int32_t count, void *contex
 static hxs_status add_event(overlap *self, hxs_cell cell, const hxs_events *events, size_t row,
                             hxs_error *err) {
     uint64_t id = hash_of(hxs_text_at(events->id, row));
+    bool is_match = hxs_map_get(&self->ids, id) == NOT_MET;
+    self->matches += is_match;
     if (events->offset[row] < self->ranges.items[events->partition[row]].start)
-        return hxs_map_put(&self->ids, id, BEFORE_OVERLAP, err);
+        return is_match ? hxs_map_put(&self->ids, id, BEFORE_OVERLAP, err) : HXS_OK;
     size_t index = hxs_map_get(&self->cells, cell);
     bool is_first = index == HXS_MAP_MISSING;
     if (is_first) {
@@ -69,7 +71,7 @@ static hxs_status add_event(overlap *self, hxs_cell cell, const hxs_events *even
         self->times_us[index] = INT64_MAX;
     }
     self->times_us[index] = HXS_MIN(self->times_us[index], events->time_us[row]);
-    if (hxs_map_get(&self->ids, id) != HXS_MAP_MISSING)
+    if (!is_match)
         return HXS_OK;
     return hxs_map_put(&self->ids, id, is_first ? FIRST_OF_ITS_CELL : IN_OVERLAP, err);
 }
@@ -108,31 +110,34 @@ static hxs_status read_records(overlap *self, kafka_topic *topic, const source_o
     return payload_findings_judge(&total, true, &options, err);
 }
 
-/* Whether the cell's ids reach back to the start of the overlap. */
-static hxs_status read_ids(bool *reach_back, overlap *self, const hxs_state *state,
+/* Adds the cell's ids to the map, and says whether they reach back to the start of the overlap. */
+static hxs_status take_ids(bool *reach_back, overlap *self, const hxs_state *state,
                            hxs_error *err) {
     HXS_AUTO_FREE char *line = NULL;
     HXS_TRY(hxs_state_to_json(&line, state, err));
-    json_t *document = json_loads(line, JSON_ALLOW_NUL, NULL), *id;
+    json_auto_t *document = json_loads(line, JSON_ALLOW_NUL, NULL);
     if (!document)
         return HXS_FAIL_MEMORY(err);
     size_t index;
+    json_t *id;
     *reach_back = false;
     json_array_foreach(json_object_get(document, "dedup_keys"), index, id) {
-        hxs_span text = {json_string_value(id), json_string_length(id)};
-        size_t found = hxs_map_get(&self->ids, hash_of(text));
-        self->matches += found != HXS_MAP_MISSING;
-        *reach_back = *reach_back || found != IN_OVERLAP;
+        uint64_t hash = hash_of((hxs_span){json_string_value(id), json_string_length(id)});
+        size_t met = hxs_map_get(&self->ids, hash);
+        if (met == HXS_MAP_MISSING)
+            HXS_TRY(hxs_map_put(&self->ids, hash, NOT_MET, err));
+        *reach_back = *reach_back || met != IN_OVERLAP;
     }
-    json_decref(document);
     return HXS_OK;
+}
+
+static hxs_status gather_ids(const hxs_state *state, void *context, hxs_error *err) {
+    return take_ids(&(bool){0}, context, state, err);
 }
 
 static hxs_status judge_cell(const hxs_state *state, void *context, hxs_error *err) {
     overlap *self = context;
     const hxs_counts *counts = hxs_state_counts(state);
-    bool reach_back;
-    HXS_TRY(read_ids(&reach_back, self, state, err));
     size_t index = hxs_map_get(&self->cells, counts->cell);
     if (index == HXS_MAP_MISSING || counts->event_count == 0)
         return HXS_OK;
@@ -140,6 +145,8 @@ static hxs_status judge_cell(const hxs_state *state, void *context, hxs_error *e
                     counts->last_seen_us + HXS_US_PER_S <= self->times_us[index];
     if (is_older && !self->ranges.is_recorded)
         return HXS_OK;
+    bool reach_back;
+    HXS_TRY(take_ids(&reach_back, self, state, err));
     /* A quiet cell may have let all its ids expire, and still have seen none of the overlap. */
     if (reach_back || (is_older && counts->id_count == 0) ||
         counts->id_count >= counts->event_count)
@@ -158,6 +165,7 @@ hxs_status overlap_check(hxs_store *store, kafka_topic *topic, const source_opti
         return HXS_OK;
     HXS_AUTO(overlap_free) overlap self = {ranges};
     HXS_TRY(hxs_store_layout(&self.layout, store, err));
+    HXS_TRY(hxs_state_each(store, HXS_READ_STATE, gather_ids, &self, err));
     HXS_TRY(read_records(&self, topic, options, err));
     HXS_TRY(hxs_state_each(store, HXS_READ_STATE, judge_cell, &self, err));
     if (!self.doubtful && (self.matches || !self.reliant))

@@ -443,6 +443,7 @@ void kafka_reader_close(kafka_reader **closed) {
         rd_kafka_queue_destroy(reader->queue);
     if (reader->handle)
         rd_kafka_topic_destroy(reader->handle);
+    reader->topic->timeout_ms = KAFKA_TIMEOUT_MS;
     kafka_list_free(&reader->change);
     kafka_client_close(&reader->client);
     free(reader->partitions);

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-enum { DEFAULT_TIMEOUT_MS = 15000 };
-
 /* One call to librdkafka's admin interface, from its options to its answer. */
 typedef struct {
     rd_kafka_AdminOptions_t *options;
@@ -84,7 +82,7 @@ hxs_status kafka_topic_open(kafka_topic **out, const kafka_options *options, hxs
     HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
     HXS_TRY(HXS_NEW(topic, 1, err));
     topic->name = options->topic;
-    topic->timeout_ms = DEFAULT_TIMEOUT_MS;
+    topic->timeout_ms = KAFKA_TIMEOUT_MS;
     /* The end of a partition includes the records of transactions that are still open. */
     kafka_setup setup = {RD_KAFKA_CONSUMER, .role = "hexshift",
                          .fixed = (const char *[]){"isolation.level", "read_uncommitted", NULL}};

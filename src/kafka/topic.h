@@ -4,6 +4,8 @@
 
 #include "kafka/client.h"
 
+#define KAFKA_TIMEOUT_MS 15000
+
 /* Use it from one thread at a time. */
 typedef struct {
     kafka_client client;

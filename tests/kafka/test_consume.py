@@ -74,6 +74,14 @@ def test_a_topic_without_ids_is_refused(topic, consume, tmp_path):
     assert consume("--id", "offset") == (10, 0, 0)
 
 
+def test_a_wrong_flag_does_not_send_the_topic_to_the_dead_letters(broker, consume, tmp_path):
+    topic = broker.topic(partitions=1)
+    topic.send(records(events(300)), linger_ms=1000)
+    flags = ["--dead-letter-file", tmp_path / "dead"]
+    assert 'no column "north"' in consume(*flags, "--lat", "north", topic=topic, code=2)
+    assert consume(*flags, topic=topic) == (300, 0, 0)
+
+
 def test_it_stops_before_an_unusable_record_until_there_is_a_place_for_it(
     hexshift, broker, state, consume, tmp_path
 ):
