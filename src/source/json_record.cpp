@@ -33,8 +33,10 @@ struct path_node {
     }
 };
 
-/* Calls visit(key, value) on each member of an object or item of an array, while it is true. */
-template <typename Visitor> bool each_member(ondemand::value object, Visitor visit) {
+/* Calls visit(key, value) on each member of an object or item of an array, while it is true.
+ * Values go by copy and all but the recursion is inlined, which keeps them in registers. */
+template <typename Visitor>
+__attribute__((flatten)) bool each_member(ondemand::value object, bool has_escapes, Visitor visit) {
     ondemand::object members;
     if (object.get(members))
         return false;
@@ -43,8 +45,7 @@ template <typename Visitor> bool each_member(ondemand::value object, Visitor vis
             return false;
         ondemand::field &field = member.value_unsafe();
         string_view key = field.escaped_key();
-        if (std::find(key.begin(), key.end(), '\\') != key.end() &&
-            field.unescaped_key(true).get(key))
+        if (has_escapes && field.unescaped_key(true).get(key))
             return false;
         if (!visit(key, field.value()))
             return false;
@@ -64,7 +65,7 @@ template <typename Visitor> bool each_item(ondemand::value array, Visitor visit)
 }
 
 /* Python writes NaN and Infinity bare. They are of no JSON type, and pass as text. */
-json_type type_of(ondemand::value &value) {
+__attribute__((always_inline)) inline json_type type_of(ondemand::value value) {
     json_type type = json_type::number;
     return value.type().get(type) ? json_type::number : type;
 }
@@ -76,7 +77,7 @@ struct path_lister {
     hxs_status status = HXS_OK;
     std::string path;
 
-    bool below(string_view key, ondemand::value value, int depth) {
+    __attribute__((noinline)) bool below(string_view key, ondemand::value value, int depth) {
         size_t parent = path.size();
         path.append(depth ? "." : "").append(key);
         bool ok = walk(value, depth + 1);
@@ -89,7 +90,7 @@ struct path_lister {
             return true;
         json_type type = type_of(value);
         if (type == json_type::object)
-            return each_member(value, [&](string_view key, ondemand::value member) {
+            return each_member(value, true, [&](string_view key, ondemand::value member) {
                 return below(key, member, depth);
             });
         if (type == json_type::array)
@@ -102,15 +103,17 @@ struct path_lister {
 
 struct value_finder {
     hxs_span *values;
+    bool has_escapes; /* one search of the record spares one in each key and string */
     uint64_t shape = 0;
 
-    bool take(ondemand::value &value, json_type type, const path_node &node) {
+    __attribute__((always_inline)) bool take(ondemand::value value, json_type type,
+                                             const path_node &node) {
         string_view text = value.raw_json_token();
         if ((type == json_type::object || type == json_type::array) && value.raw_json().get(text))
             return false;
         while (!text.empty() && (unsigned char)text.back() <= ' ')
             text.remove_suffix(1);
-        if (type == json_type::string && text.find('\\') == string_view::npos)
+        if (type == json_type::string && !has_escapes)
             text = text.substr(1, text.size() - 2);
         else if (type == json_type::string && value.get_string(true).get(text))
             return false;
@@ -121,22 +124,23 @@ struct value_finder {
         return true;
     }
 
-    bool members(ondemand::value &object, const path_node *node, int depth, bool hashed) {
-        return each_member(object, [&](string_view key, ondemand::value &member) {
+    __attribute__((noinline)) bool members(ondemand::value object, const path_node *node, int depth,
+                                           bool hashed) {
+        return each_member(object, has_escapes, [&](string_view key, ondemand::value member) {
             if (hashed)
                 shape = (shape + depth) * 31 + XXH3_64bits(key.data(), key.size());
             return visit(member, node ? node->follow(key) : nullptr, depth + 1, hashed);
         });
     }
 
-    bool items(ondemand::value &array, const path_node &node, int depth) {
-        return each_item(array, [&](size_t number, ondemand::value &item) {
+    __attribute__((noinline)) bool items(ondemand::value array, const path_node &node, int depth) {
+        return each_item(array, [&](size_t number, ondemand::value item) {
             return visit(item, node.follow(std::to_string(number)), depth + 1, false);
         });
     }
 
     /* Arrays stay out of the shape, since their lengths vary from record to record. */
-    __attribute__((always_inline)) bool visit(ondemand::value &value, const path_node *node,
+    __attribute__((always_inline)) bool visit(ondemand::value value, const path_node *node,
                                               int depth, bool hashed) {
         if ((!node && !hashed) || depth > JSON_PATH_DEPTH)
             return true;
@@ -228,7 +232,7 @@ hxs_status json_record_paths(json_reader *reader, hxs_span record, json_path_vis
 bool json_record_values(hxs_span *values, uint64_t *shape, json_reader *reader,
                         const json_selection *selection, hxs_span record) {
     std::fill_n(values, selection->count, hxs_span{"", 0});
-    value_finder finder{values};
+    value_finder finder{values, memchr(record.data, '\\', record.size) != nullptr};
     bool ok = reader->parse(record, [&](ondemand::value &root) {
         return type_of(root) == json_type::object
                    ? finder.members(root, &selection->root, 0, shape != nullptr)
