@@ -106,7 +106,7 @@ typedef struct {
 hxs_status hxs_migrate_run(hxs_mover *out, hxs_store *store, const hxs_wave_options *options,
                            const hxs_run_hooks *hooks, hxs_error *err);
 
-/* Rolls back every region that is moved, and adds their number to *count. */
+/* Stops any run, rolls back every region that is moved, and adds their number to *count. */
 hxs_status hxs_migrate_rollback_all(size_t *count, hxs_store *store, const hxs_progress *progress,
                                     hxs_error *err);
 

@@ -94,8 +94,6 @@ typedef struct {
 } loader;
 
 static void loader_free(loader *l) {
-    if (l->file)
-        fclose(l->file);
     hxs_buffer_free(&l->block);
     hxs_buffer_free(&l->lat_deg);
     hxs_buffer_free(&l->lon_deg);
@@ -216,17 +214,15 @@ static hxs_reader read_block(loader *l) {
     return hxs_checked_reader((hxs_span){room, size});
 }
 
-hxs_status baseline_load(audit *job, const char *path, hxs_error *err) {
-    HXS_AUTO(loader_free) loader l = {job, fopen(path, "r")};
+static hxs_status load_blocks(audit *job, FILE *file, const char *path, hxs_error *err) {
     struct stat about;
-    if (!l.file || fstat(fileno(l.file), &about) != 0)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "cannot read %s: %s", path, strerror(errno));
-    l.bytes_left = about.st_size;
+    HXS_AUTO(loader_free)
+    loader l = {job, file, fstat(fileno(file), &about) == 0 ? about.st_size : 0};
     char line[sizeof FIRST_LINE];
     for (bool is_sound = fgets(line, sizeof line, l.file) && strcmp(line, FIRST_LINE) == 0;
          is_sound;) {
         hxs_reader in = read_block(&l);
-        uint64_t kind = hxs_read_varint(&in);
+        uint64_t kind = in.at ? hxs_read_varint(&in) : 0;
         if (kind == BLOCK_REGION)
             HXS_TRY(load_region(&l, &in, err));
         else if (kind == BLOCK_CHECKPOINTS)
@@ -240,4 +236,13 @@ hxs_status baseline_load(audit *job, const char *path, hxs_error *err) {
                     "%s is not a whole baseline of this version of hexshift; make one with "
                     "`hexshift verify --record FILE`",
                     path);
+}
+
+hxs_status baseline_load(audit *job, const char *path, hxs_error *err) {
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "cannot read %s: %s", path, strerror(errno));
+    hxs_status status = load_blocks(job, file, path, err);
+    fclose(file);
+    return status;
 }

@@ -29,7 +29,8 @@ static hxs_status write_objects(hxs_backend *backend, hxs_write *writes, size_t 
     scratch_store *scratch = self->scratch;
     if (self->is_dead)
         return killed(err);
-    self->is_dead = self->writes_left > 0 && --self->writes_left == 0;
+    self->is_dead = self->writes_left == 1;
+    self->writes_left -= self->writes_left > 0;
     HXS_TRY(scratch->memory->calls->write(scratch->memory, writes,
                                           self->is_dead ? (count + 1) / 2 : count, err));
     hxs_space space;

@@ -25,17 +25,14 @@ void stream_free(stream *s) {
     sample_batch_free(&s->batch);
 }
 
-#define EACH_LOG_OF(log, s, member)                                                                \
-    for (struct stream_log *log = (s)->logs + (member); log < (s)->logs + STREAM_PARTITIONS;       \
-         log += STREAM_CONSUMERS)
-
 static hxs_status join(stream *s, int number, hxs_error *err) {
     struct stream_member *member = &s->members[number];
     HXS_TRY(scratch_connect(&member->store, s->scratch, err));
     HXS_TRY(hxs_consumer_new(&member->consumer, member->store, err));
-    EACH_LOG_OF(log, s, number) {
+    for (int i = number; i < STREAM_PARTITIONS; i += STREAM_CONSUMERS) {
+        struct stream_log *log = &s->logs[i];
         char name[32];
-        snprintf(name, sizeof name, "rehearsal:%d", (int)(log - s->logs));
+        snprintf(name, sizeof name, "rehearsal:%d", i);
         HXS_TRY(hxs_consumer_partition(&log->index, member->consumer, name, err));
         s->totals.redelivered += (int64_t)(log->next - log->committed);
         log->next = log->committed;
@@ -94,7 +91,8 @@ hxs_status stream_produce(stream *s, size_t end, hxs_error *err) {
 static hxs_status poll_logs(stream *s, int number, hxs_error *err) {
     struct stream_member *member = &s->members[number];
     sample_batch_clear(&s->batch);
-    EACH_LOG_OF(log, s, number) {
+    for (int i = number; i < STREAM_PARTITIONS; i += STREAM_CONSUMERS) {
+        struct stream_log *log = &s->logs[i];
         const uint32_t *records = (const uint32_t *)log->records.data;
         for (; log->next < log->records.size / sizeof *records; log->next++)
             sample_batch_add(&s->batch, s->events, records[log->next], log->index,
@@ -105,7 +103,8 @@ static hxs_status poll_logs(stream *s, int number, hxs_error *err) {
     if (events.count > 0)
         HXS_TRY(hxs_consumer_apply(NULL, member->consumer, &events, err));
     member->polls++;
-    EACH_LOG_OF(log, s, number) {
+    for (int i = number; i < STREAM_PARTITIONS; i += STREAM_CONSUMERS) {
+        struct stream_log *log = &s->logs[i];
         hxs_consumer_mark_end(member->consumer, log->index, (int64_t)log->next, s->scratch->now_us);
         log->committed = member->polls % POLLS_A_COMMIT ? log->committed : log->next;
     }

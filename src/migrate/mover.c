@@ -31,7 +31,7 @@ static hxs_status load(hxs_mover_note *out, uint64_t *stamp, hxs_store *store,
                              .updated_us = hxs_note_number(note, "updated_us"),
                              .soak_left_us = hxs_note_number(note, "soak_left_us")};
     out->checked_us = hxs_note_number(note, "checked_us");
-    out->failures = hxs_note_number(note, "failures");
+    out->halts = hxs_note_number(note, "halts");
     const char *reason = json_string_value(json_object_get(note, "reason"));
     snprintf(out->mover.reason, sizeof out->mover.reason, "%s", reason ? reason : "");
     return HXS_OK;
@@ -46,7 +46,7 @@ static json_t *encode(const hxs_mover_note *note, const hxs_control *control) {
                      (json_int_t)m->moving_count, "done", (json_int_t)m->done, "total",
                      (json_int_t)m->total, "updated_us", (json_int_t)m->updated_us, "soak_left_us",
                      (json_int_t)m->soak_left_us, "checked_us", (json_int_t)note->checked_us,
-                     "failures", (json_int_t)note->failures, "reason", json_string(m->reason));
+                     "halts", (json_int_t)note->halts, "reason", json_string(m->reason));
 }
 
 hxs_status hxs_mover_note_load(hxs_mover_note *out, hxs_store *store, const hxs_control *control,
@@ -60,7 +60,7 @@ hxs_status hxs_mover_note_save(hxs_mover_note *note, hxs_store *store, const hxs
         hxs_mover_note stored;
         uint64_t stamp;
         HXS_TRY(load(&stored, &stamp, store, control, err));
-        if (stored.failures > note->failures) {
+        if (stored.halts > note->halts) {
             *note = stored;
             break;
         }

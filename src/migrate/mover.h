@@ -9,14 +9,14 @@
 typedef struct {
     hxs_mover mover;
     int64_t checked_us; /* every move that began before this has passed its check */
-    int64_t failures;   /* how many checks have failed */
+    int64_t halts;      /* how often a failed check or a whole rollback has told runs to stop */
 } hxs_mover_note;
 
 /* A note of an earlier migration gives a zeroed one. */
 hxs_status hxs_mover_note_load(hxs_mover_note *out, hxs_store *store, const hxs_control *control,
                                hxs_error *err);
 
-/* If the stored note knows of more failures, another run has failed: *note is replaced by it. */
+/* If the stored note knows of more halts, it stands, and *note is replaced by it. */
 hxs_status hxs_mover_note_save(hxs_mover_note *note, hxs_store *store, const hxs_control *control,
                                hxs_error *err);
 

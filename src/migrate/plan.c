@@ -10,13 +10,14 @@
 
 enum {
     ENOUGH_IDS = 1000, /* to tell traffic by */
+    SAMPLES = 3,       /* of a time, of which the least counts */
     HEAD_BYTES = 48,   /* of a slot, beside its logs */
     REF_BYTES = 40,    /* of a slot in its region's record, with its share */
 
     /* The cost of a move, in what the survey's reads cost. An object weighs as so many bytes. */
     OBJECT_WEIGHT = 400,
-    WRITE_WEIGHT = 2,
-    TOUCHES_A_TARGET = 4,
+    WRITE_WEIGHT = 3,
+    TOUCHES_A_TARGET = 10,
     ROUND_TRIPS_A_CHUNK = 20,
 };
 
@@ -32,7 +33,7 @@ typedef struct {
 
     hxs_surveyed *chosen;
     size_t chosen_count;
-    int64_t cover_size;
+    int64_t cover_size, cover_us;
     double us_per_weight;
     int64_t size_bytes; /* of the store, after the waves so far */
 } planner;
@@ -97,7 +98,7 @@ static hxs_status choose_regions(planner *p, hxs_error *err) {
 
 static hxs_status measure_round_trip(int64_t *least_us, hxs_store *store, hxs_error *err) {
     *least_us = INT64_MAX;
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < SAMPLES; i++) {
         int64_t began_us = hxs_steady_clock_us();
         HXS_TRY(hxs_control_load(&(hxs_control){0}, store, err));
         int64_t took_us = hxs_steady_clock_us() - began_us;
@@ -115,9 +116,15 @@ static hxs_status survey(planner *p, int to, hxs_error *err) {
         weight += p->chosen[i].bytes + INT64_C(4) * OBJECT_WEIGHT; /* record and head, twice */
     p->us_per_weight = (double)(hxs_steady_clock_us() - began_us) / (double)weight;
 
-    HXS_AUTO(hxs_cover_free) hxs_cover cover = {0};
-    HXS_TRY(hxs_cover_of(&cover, p->chosen[0].cell, to, err));
-    p->cover_size = (int64_t)cover.count;
+    p->cover_us = INT64_MAX;
+    for (size_t i = 0; i < HXS_MIN(p->chosen_count, SAMPLES); i++) {
+        HXS_AUTO(hxs_cover_free) hxs_cover cover = {0};
+        began_us = hxs_steady_clock_us();
+        HXS_TRY(hxs_cover_of(&cover, p->chosen[i].cell, to, err));
+        int64_t took_us = hxs_steady_clock_us() - began_us;
+        p->cover_us = HXS_MIN(p->cover_us, took_us);
+        p->cover_size = HXS_MAX(p->cover_size, (int64_t)cover.count);
+    }
     return HXS_OK;
 }
 
@@ -161,8 +168,9 @@ static void price_wave(hxs_wave *wave, planner *p, const hxs_surveyed *regions,
         wave->estimated_count += older;
     }
     int64_t chunks = (int64_t)((wave->region_count - 1) / HXS_RECORD_CHUNK + 1);
-    wave->move_us =
-        (int64_t)((double)weight * p->us_per_weight) + chunks * ROUND_TRIPS_A_CHUNK * round_trip_us;
+    wave->move_us = (int64_t)((double)weight * p->us_per_weight) +
+                    chunks * ROUND_TRIPS_A_CHUNK * round_trip_us +
+                    (int64_t)wave->region_count * p->cover_us;
     wave->room_bytes += growth_bytes;
     wave->peak_bytes = p->size_bytes + wave->room_bytes;
     p->size_bytes += growth_bytes;

@@ -43,9 +43,22 @@ static hxs_status mend(hxs_buffer *moved, hxs_store *store, hxs_control *control
     return hxs_layout_publish(store, astray, astray_count, err);
 }
 
+static hxs_status halt_runs(hxs_store *store, hxs_error *err) {
+    hxs_control control;
+    hxs_mover_note note;
+    HXS_TRY(hxs_control_load(&control, store, err));
+    if (control.phase != HXS_MIGRATION_RUNNING)
+        return hxs_phase_refuse(&control, err);
+    HXS_TRY(hxs_mover_note_load(&note, store, &control, err));
+    note.halts++;
+    note.mover = (hxs_mover){HXS_MOVER_STOPPED, .reason = "all regions were to be rolled back"};
+    return hxs_mover_note_save(&note, store, &control, err);
+}
+
 hxs_status hxs_migrate_rollback_all(size_t *count, hxs_store *store, const hxs_progress *progress,
                                     hxs_error *err) {
-    /* A run may move more before it sees that its wave is back. */
+    HXS_TRY(halt_runs(store, err));
+    /* A run may move more before it sees that. */
     for (;;) {
         HXS_AUTO(hxs_buffer_free) hxs_buffer moved = {0};
         HXS_TRY(mend(&moved, store, &(hxs_control){0}, err));
@@ -226,7 +239,7 @@ static void note_the_end(hxs_runner *run, hxs_status status, const hxs_error *wh
                                                : HXS_MOVER_STOPPED;
     snprintf(mover->reason, sizeof mover->reason, "%.*s", (int)sizeof mover->reason - 1,
              status == HXS_OK ? "" : why->message);
-    run->note.failures += mover->stage == HXS_MOVER_FAILED;
+    run->note.halts += mover->stage == HXS_MOVER_FAILED;
     /* A note that is not saved only makes the next run check this one's last wave again. */
     hxs_mover_note note = run->note;
     if (status != HXS_ERR_UNAVAILABLE && status != HXS_ERR_INPUT)

@@ -22,7 +22,7 @@ typedef struct {
 } hxs_runner;
 
 /* Tells the caller, and now and then the store, how things stand. It fails if the caller asks to
- * stop, or if another run's check has failed. */
+ * stop, or if another command has halted all runs. */
 hxs_status hxs_runner_report(hxs_runner *run, hxs_mover_stage stage, hxs_error *err);
 
 /* hxs_wave_check_look() on a wave that has moved. It fails if somebody has rolled it back. */

@@ -20,8 +20,9 @@ hxs_status hxs_runner_report(hxs_runner *run, hxs_mover_stage stage, hxs_error *
     if (is_news || now_us - run->noted_us > HEARTBEAT_US) {
         hxs_mover_note note = run->note;
         HXS_TRY(hxs_mover_note_save(&note, run->store, &run->control, err));
-        if (note.failures > run->note.failures)
-            return HXS_FAIL(err, HXS_ERR_STATE, "another run has failed: %s", note.mover.reason);
+        if (note.halts > run->note.halts)
+            return HXS_FAIL(err, HXS_ERR_STATE, "another command has stopped this run: %s",
+                            note.mover.reason);
         run->note = note;
         run->noted_us = now_us;
     }

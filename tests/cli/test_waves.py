@@ -156,14 +156,16 @@ def test_a_region_that_cannot_be_read_is_named_and_left_alone(soaking, valkey):
     valkey.client.delete(soaking.slots[0])
     soaking.mover.wait(code=1)
     assert soaking.region in soaking.mover.stderr and "too damaged" in soaking.mover.stderr
+    assert soaking.region in soaking("migrate", "finish", code=1).stderr
     assert soaking.region in soaking.cutover()
 
 
-def test_a_rollback_stops_a_run(soaking):
-    assert soaking.json("migrate", "rollback", "--all")["moved"] == 0
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_rollback_stops_a_run(soaking, everything):
+    soaking("migrate", "rollback", "--all" if everything else soaking.region)
     soaking.mover.wait(code=2)
     assert "rolled back" in soaking.mover.stderr
-    assert soaking.status()["moved"] == 0
+    assert soaking.status()["moved"] == (0 if everything else 1)
 
 
 def test_a_run_serves_metrics(operate):

@@ -96,8 +96,10 @@ static const char *next_command(const standing *s) {
             return NULL;
         if (s->mover.stage == HXS_MOVER_FAILED)
             return "hexshift verify SOURCE";
-        return s->moved < s->count || s->moving > 0 ? "hexshift migrate run"
-                                                    : "hexshift migrate finish";
+        /* A run that was cut short has its last wave still to check. */
+        bool is_cut_short = s->mover.stage == HXS_MOVER_STOPPED || s->mover.stage == HXS_MOVER_LOST;
+        return s->moved < s->count || s->moving > 0 || is_cut_short ? "hexshift migrate run"
+                                                                    : "hexshift migrate finish";
     }
 }
 

@@ -65,6 +65,9 @@ static hxs_status check_producers(hxs_store *store, const kafka_options *kafka, 
 hxs_status migrate_finish(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     if ((args->kafka.topic || args->kafka.brokers) && !args->force)
         HXS_TRY(check_producers(store, &args->kafka, err));
+    /* Damage is better met before the point of no return. */
+    HXS_AUTO_FREE hxs_region *regions = NULL;
+    HXS_TRY(hxs_regions_list(&regions, &(size_t){0}, store, err));
     cli_catch_interrupts();
     HXS_TRY(hxs_migrate_finish(store, &(hxs_progress){show_progress, "Merging cell"}, err));
     return migrate_print_outcome(store, args->json, err);
