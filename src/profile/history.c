@@ -28,53 +28,78 @@ static void free_bench(bench *room) {
     free(room->ends);
 }
 
-static void scatter(bench *room, const uint32_t *rows, size_t count, size_t words, bool weighted) {
-    uint32_t *restrict sorted = room->sorted, *restrict ends = room->ends;
-    size_t capacity = room->capacity;
-    for (const uint32_t *row = rows; row < rows + count * words; row += words) {
-        size_t at = ends[(row[HXS_ROW_TAG] & WINDOW_MASK) / HXS_JOURNAL_BINS]++;
-        sorted[HXS_COLUMN_PLACE * capacity + at] = row[HXS_ROW_PLACE];
+static size_t window_in_bin(uint32_t tag) {
+    return (tag & WINDOW_MASK) / HXS_JOURNAL_BINS;
+}
+
+/* Appends rows to a window. Their columns are `stride` apart, from the place on. */
+static hxs_status place_rows(sorting *job, size_t window_id, const uint32_t *columns, size_t stride,
+                             size_t rows, hxs_error *err) {
+    size_t *next = &job->next_row[window_id];
+    for (size_t column = 0; rows && column < HXS_COLUMNS; column++) {
+        size_t offset = job->history->offsets[column];
+        if (offset == ABSENT)
+            continue;
+        HXS_TRY(hxs_spool_write(&job->history->spool, offset + *next * sizeof *columns, columns,
+                                rows * sizeof *columns, err));
+        columns += stride;
+    }
+    if (rows)
+        *next += rows;
+    return HXS_OK;
+}
+
+/* Keeps only the columns that the history has, as place_rows() expects. */
+static void scatter(bench *room, const hxs_journal *journal, hxs_block block,
+                    const uint32_t *words) {
+    bool mixed = block.tag == HXS_MIXED_TAGS, weighted = journal->weighted;
+    const uint32_t *places = mixed ? words + block.rows : words;
+    size_t others = journal->row_words == HXS_ROW_WORDS ? 2 - weighted : 0, stride = room->capacity;
+    for (size_t n = 0; n < block.rows; n++) {
+        uint32_t tag = mixed ? words[n] : block.tag;
+        uint32_t *out = room->sorted + room->ends[window_in_bin(tag)]++;
+        *out = places[n];
         if (weighted)
-            sorted[HXS_COLUMN_WEIGHT * capacity + at] = 1U << (row[HXS_ROW_TAG] >> HXS_WINDOW_BITS);
-        if (words == HXS_ROW_WORDS) {
-            sorted[HXS_COLUMN_ASSET * capacity + at] = row[HXS_ROW_ASSET];
-            sorted[HXS_COLUMN_MOMENT * capacity + at] = row[HXS_ROW_MOMENT];
-        }
+            *(out += stride) = 1U << (tag >> HXS_WINDOW_BITS);
+        for (size_t column = 1; column <= others; column++)
+            *(out += stride) = places[column * block.rows + n];
     }
 }
 
-/* A counting sort of some blocks. Each window's share then goes to its place in the history. */
+/* A counting sort of some blocks. One that holds single events of one window needs none. */
 static hxs_status sort_blocks(sorting *job, bench *room, size_t bin, const hxs_block *blocks,
                               size_t count, hxs_error *err) {
-    size_t words = job->journal->row_words;
+    const hxs_journal *journal = job->journal;
     const void *views[SORT_BLOCKS];
+    uint32_t *scratch = room->unsorted;
     memset(room->ends, 0, room->window_count * sizeof *room->ends);
-    for (size_t n = 0, used = 0; n < count; used += blocks[n++].rows * words) {
-        HXS_TRY(hxs_spool_view(&views[n], &job->journal->spool, blocks[n].offset,
-                               blocks[n].rows * words * sizeof(uint32_t), room->unsorted + used,
-                               err));
-        const uint32_t *rows = views[n];
-        for (size_t row = 0; row < blocks[n].rows; row++)
-            room->ends[(rows[row * words + HXS_ROW_TAG] & WINDOW_MASK) / HXS_JOURNAL_BINS]++;
+    for (size_t n = 0; n < count; n++) {
+        hxs_block block = blocks[n];
+        bool mixed = block.tag == HXS_MIXED_TAGS;
+        size_t words = block.rows * (journal->row_words - !mixed);
+        HXS_TRY(hxs_spool_view(&views[n], &journal->spool, block.offset, words * sizeof *scratch,
+                               scratch, err));
+        const uint32_t *tags = views[n];
+        if (!mixed && !journal->weighted) {
+            HXS_TRY(place_rows(job, block.tag, views[n], block.rows, block.rows, err));
+            views[n] = NULL;
+            continue;
+        }
+        scratch += words;
+        for (size_t row = 0; row < block.rows; row++)
+            room->ends[window_in_bin(mixed ? tags[row] : block.tag)]++;
     }
     for (uint32_t n = 0, start = 0; n < room->window_count; n++) {
         start += room->ends[n];
         room->ends[n] = start - room->ends[n];
     }
-    for (size_t n = 0; n < count; n++)
-        scatter(room, views[n], blocks[n].rows, words, job->journal->weighted);
-
-    for (size_t n = 0, start = 0; n < room->window_count; start = room->ends[n++]) {
-        size_t rows = room->ends[n] - start, *next = &job->next_row[n * HXS_JOURNAL_BINS + bin];
-        for (size_t column = 0; rows && column < HXS_COLUMNS; column++) {
-            size_t offset = job->history->offsets[column];
-            if (offset != ABSENT)
-                HXS_TRY(hxs_spool_write(&job->history->spool, offset + *next * sizeof(uint32_t),
-                                        room->sorted + column * room->capacity + start,
-                                        rows * sizeof(uint32_t), err));
-        }
-        *next += rows;
+    for (size_t n = 0; n < count; n++) {
+        if (views[n])
+            scatter(room, journal, blocks[n], views[n]);
     }
+    for (size_t n = 0, start = 0; n < room->window_count; start = room->ends[n++])
+        HXS_TRY(place_rows(job, n * HXS_JOURNAL_BINS + bin, room->sorted + start, room->capacity,
+                           room->ends[n] - start, err));
     return HXS_OK;
 }
 

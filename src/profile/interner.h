@@ -12,8 +12,8 @@
 #define HXS_NO_ID UINT32_MAX
 
 typedef struct {
-    uint64_t wide;
-    uint32_t narrow;
+    _Atomic uint64_t wide;
+    _Atomic uint32_t narrow;
     _Atomic uint32_t state; /* empty, being written, or the id */
 } hxs_interned;
 
@@ -23,17 +23,21 @@ typedef struct {
     int bits;
     atomic_size_t promised; /* keys, plus all that the batches under way could add */
     _Atomic uint32_t count;
+    bool unshared; /* one thread uses it, so ids follow the order of the rows */
 } hxs_interner;
 #define HXS_INTERNER_INIT {.lock = PTHREAD_RWLOCK_INITIALIZER}
 
 void hxs_interner_free(hxs_interner *interner);
+
+/* Makes room for this many keys in all. Nothing may be added meanwhile. */
+hxs_status hxs_interner_reserve(hxs_interner *interner, size_t keys, hxs_error *err);
 
 /* Takes at most HXS_INTERN_BATCH keys. One whose wide part is 0 gets HXS_NO_ID. `fresh`, unless
  * NULL, is set for the rows that added their key and left alone for the others. */
 hxs_status hxs_intern(hxs_interner *interner, uint32_t *ids, bool *fresh, const uint64_t *wide,
                       const uint32_t *narrow, size_t count, hxs_error *err);
 
-/* Writes each key at its id. `narrow` may be NULL. Nothing may be added meanwhile. */
+/* Writes each key at its id. Nothing may be added meanwhile. */
 void hxs_interner_keys(const hxs_interner *interner, uint64_t *wide, uint32_t *narrow);
 
 #endif

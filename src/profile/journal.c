@@ -115,53 +115,78 @@ static void note_times(hxs_window *window, const hxs_window *times) {
     window->varied |= times->varied;
 }
 
+static uint32_t *block_of(const hxs_lane *lane, const hxs_journal *journal, size_t bin) {
+    return lane->blocks + bin * block_stride(journal);
+}
+
 static hxs_status file_block(hxs_lane *lane, hxs_journal *journal, size_t number, hxs_error *err) {
-    hxs_bin *bin = &journal->bins[number];
-    size_t rows = lane->filled[number], size = rows * journal->row_words * sizeof(uint32_t);
+    uint32_t *words = block_of(lane, journal, number), rows = lane->filled[number], mixed = 0;
     lane->filled[number] = 0;
+    for (size_t n = 1; n < rows; n++)
+        mixed |= words[n] ^ words[0];
+    for (size_t column = 1; rows < HXS_BLOCK_ROWS && column < journal->row_words; column++)
+        memmove(words + column * rows, words + column * HXS_BLOCK_ROWS, rows * sizeof *words);
+    size_t size = rows * (journal->row_words - !mixed) * sizeof *words;
+
+    hxs_bin *bin = &journal->bins[number];
     pthread_mutex_lock(&journal->lock);
-    size_t offset = journal->size;
+    hxs_block block = {journal->size, rows, mixed ? HXS_MIXED_TAGS : words[0]};
     journal->size += size;
     hxs_status status = HXS_GROW(bin->blocks, bin->capacity, bin->count + 1, err);
     if (status == HXS_OK)
-        bin->blocks[bin->count++] = (hxs_block){offset, rows};
+        bin->blocks[bin->count++] = block;
     pthread_mutex_unlock(&journal->lock);
     HXS_TRY(status);
-    return hxs_spool_write(&journal->spool, offset, lane->blocks + number * block_stride(journal),
-                           size, err);
+    return hxs_spool_write(&journal->spool, block.offset, mixed ? words : words + rows, size, err);
 }
 
-static inline hxs_status add_row(hxs_lane *lane, hxs_journal *journal, hxs_window *window,
-                                 const uint32_t words[HXS_ROW_WORDS], hxs_error *err) {
+static hxs_status count_rows(hxs_lane *lane, hxs_journal *journal, hxs_window *window, size_t rows,
+                             int power, hxs_error *err) {
     size_t bin = window->id % HXS_JOURNAL_BINS;
-    uint32_t filled = lane->filled[bin]++;
-    uint32_t *row = lane->blocks + bin * block_stride(journal) + filled * journal->row_words;
-    row[HXS_ROW_TAG] = words[HXS_ROW_TAG] << HXS_WINDOW_BITS | window->id;
-    row[HXS_ROW_PLACE] = words[HXS_ROW_PLACE];
-    if (journal->row_words == HXS_ROW_WORDS) {
-        row[HXS_ROW_ASSET] = words[HXS_ROW_ASSET];
-        row[HXS_ROW_MOMENT] = words[HXS_ROW_MOMENT];
-    }
-    window->rows++;
-    window->events += INT64_C(1) << words[HXS_ROW_TAG];
-    return filled + 1 == HXS_BLOCK_ROWS ? file_block(lane, journal, bin, err) : HXS_OK;
+    window->rows += rows;
+    window->events += (int64_t)rows << power;
+    lane->filled[bin] += (uint32_t)rows;
+    return lane->filled[bin] == HXS_BLOCK_ROWS ? file_block(lane, journal, bin, err) : HXS_OK;
+}
+
+static inline int64_t time_at(const int64_t *time_us, size_t row) {
+    int64_t time = time_us ? time_us[row] : HXS_NO_TIME;
+    return time < -HXS_MAX_TIME_US || time > HXS_MAX_TIME_US ? HXS_NO_TIME : time;
 }
 
 hxs_status hxs_lane_add(hxs_lane *lane, hxs_journal *journal, const uint32_t *places,
                         const uint32_t *assets, const int64_t *time_us, size_t count,
                         hxs_error *err) {
-    hxs_window *window = NULL;
-    for (size_t n = 0; n < count; n++) {
-        if (places[n] == HXS_NO_ID)
+    const uint64_t window_us = (uint64_t)journal->window_us;
+    const int shift = journal->moment_shift;
+    for (size_t n = 0; n < count;) {
+        if (places[n] == HXS_NO_ID) {
+            n++;
             continue;
-        int64_t time = time_us ? time_us[n] : HXS_NO_TIME;
-        time = time < -HXS_MAX_TIME_US || time > HXS_MAX_TIME_US ? HXS_NO_TIME : time;
-        if (!window || (uint64_t)time - (uint64_t)window->start_us >= (uint64_t)journal->window_us)
-            HXS_TRY(find_window(&window, lane, journal, time, err));
-        note_time(window, time);
-        uint32_t moment = (uint32_t)((time - window->start_us) >> journal->moment_shift);
-        const uint32_t words[] = {0, places[n], assets ? assets[n] : 0, moment};
-        HXS_TRY(add_row(lane, journal, window, words, err));
+        }
+        hxs_window *window;
+        HXS_TRY(find_window(&window, lane, journal, time_at(time_us, n), err));
+
+        /* The run of events that share this window, as far as its block has room. */
+        hxs_window own = *window; /* stays in registers */
+        size_t bin = own.id % HXS_JOURNAL_BINS, first = n;
+        size_t end = HXS_MIN(count, n + HXS_BLOCK_ROWS - lane->filled[bin]);
+        uint32_t *row = block_of(lane, journal, bin) + lane->filled[bin];
+        for (; n < end && places[n] != HXS_NO_ID; n++, row++) {
+            int64_t time = time_at(time_us, n);
+            uint64_t into_us = (uint64_t)time - (uint64_t)own.start_us;
+            if (into_us >= window_us)
+                break;
+            note_time(&own, time);
+            row[HXS_ROW_TAG * HXS_BLOCK_ROWS] = own.id;
+            row[HXS_ROW_PLACE * HXS_BLOCK_ROWS] = places[n];
+            if (assets) {
+                row[HXS_ROW_ASSET * HXS_BLOCK_ROWS] = assets[n];
+                row[HXS_ROW_MOMENT * HXS_BLOCK_ROWS] = (uint32_t)(into_us >> shift);
+            }
+        }
+        *window = own;
+        HXS_TRY(count_rows(lane, journal, window, n - first, 0, err));
     }
     return HXS_OK;
 }
@@ -173,8 +198,12 @@ hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, const hxs_wi
     note_times(window, times);
     while (events > 0) {
         int power = HXS_MIN(63 - __builtin_clzll((uint64_t)events), 31);
-        HXS_TRY(
-            add_row(lane, journal, window, (uint32_t[]){(uint32_t)power, place, asset, 0}, err));
+        size_t bin = window->id % HXS_JOURNAL_BINS;
+        uint32_t *row = block_of(lane, journal, bin) + lane->filled[bin];
+        const uint32_t words[] = {(uint32_t)power << HXS_WINDOW_BITS | window->id, place, asset, 0};
+        for (size_t column = 0; column < HXS_MIN(journal->row_words, HXS_ROW_WORDS); column++)
+            row[column * HXS_BLOCK_ROWS] = words[column];
+        HXS_TRY(count_rows(lane, journal, window, 1, power, err));
         events -= INT64_C(1) << power;
     }
     return HXS_OK;

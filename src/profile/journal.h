@@ -17,8 +17,8 @@
 /* Times beyond this, 73,000 years from the epoch, count as missing. */
 #define HXS_MAX_TIME_US (INT64_C(1) << 61)
 
-/* The words of a row. The last two are there only with assets. The tag is the window's id, below
- * a power of two: the number of events that the row stands for. */
+/* The columns of a block. The last two are there only with assets. The tag is the window's id,
+ * below a power of two: the number of events that the row stands for. */
 enum { HXS_ROW_TAG, HXS_ROW_PLACE, HXS_ROW_ASSET, HXS_ROW_MOMENT, HXS_ROW_WORDS };
 
 /* A window, or several in a row. Events without a time have one whose times are HXS_NO_TIME. */
@@ -45,10 +45,14 @@ typedef struct hxs_lane {
     uint32_t *blocks; /* one for each bin */
 } hxs_lane;
 
+/* Filed a column at a time. If all its rows have one tag, as in a stream that is in order of time,
+ * that column is left out. */
 typedef struct {
     size_t offset;
-    size_t rows;
+    uint32_t rows;
+    uint32_t tag; /* of every row, or HXS_MIXED_TAGS */
 } hxs_block;
+#define HXS_MIXED_TAGS UINT32_MAX
 
 typedef struct {
     hxs_block *blocks;

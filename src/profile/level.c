@@ -9,16 +9,25 @@ static hxs_status number_cells(hxs_level *level, const hxs_study *study, int res
                                hxs_error *err) {
     static const uint32_t zeros[HXS_INTERN_BATCH];
     HXS_AUTO(hxs_interner_free) hxs_interner ids = HXS_INTERNER_INIT;
-    HXS_TRY(HXS_NEW_LARGE(level->cell_of_place, study->places.count, err));
-    for (size_t first = 0; first < study->places.count; first += HXS_INTERN_BATCH) {
+    ids.unshared = true;
+    size_t places = study->places.count;
+    HXS_TRY(HXS_NEW_LARGE(level->cell_of_place, places, err));
+    HXS_TRY(HXS_NEW_LARGE(level->cells, places + 1, err)); /* only what is used gets touched */
+    for (size_t first = 0; first < places; first += HXS_INTERN_BATCH) {
         _Alignas(64) hxs_cell cells[HXS_INTERN_BATCH];
-        size_t count = HXS_MIN(study->places.count - first, HXS_INTERN_BATCH);
+        size_t count = HXS_MIN(places - first, HXS_INTERN_BATCH), known = level->count;
+        uint32_t *found = level->cell_of_place + first;
+        /* Growing a large table is slow, so its size is foretold from the first eighth. */
+        if (first == places / 8 / HXS_INTERN_BATCH * HXS_INTERN_BATCH)
+            HXS_TRY(hxs_interner_reserve(&ids, known * 6, err));
         hxs_places_cells(cells, &study->profile->places, &study->places, first, count, resolution);
-        HXS_TRY(hxs_intern(&ids, level->cell_of_place + first, NULL, cells, zeros, count, err));
+        HXS_TRY(hxs_intern(&ids, found, NULL, cells, zeros, count, err));
+        for (size_t n = 0; n < count; n++) {
+            level->cells[known] = cells[n];
+            known += found[n] == known;
+        }
+        level->count = known;
     }
-    level->count = ids.count;
-    HXS_TRY(HXS_NEW_LARGE(level->cells, level->count, err));
-    hxs_interner_keys(&ids, level->cells, NULL);
     return HXS_OK;
 }
 

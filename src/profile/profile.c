@@ -54,10 +54,10 @@ hxs_status hxs_profile_new(hxs_profile **out, const hxs_profile_options *options
         .places = {options->resolutions | current, HXS_INTERNER_INIT, PTHREAD_MUTEX_INITIALIZER},
         .assets = {HXS_INTERNER_INIT, PTHREAD_MUTEX_INITIALIZER}};
 
-    /* The last third of the memory is for the sorted copy. */
+    /* The other half of the memory is for the sorted copy. */
     hxs_status status =
         hxs_journal_open(&profile->journal, options->window_us,
-                         options->assets != HXS_ASSETS_IGNORED, options->spill_bytes / 3 * 2, err);
+                         options->assets != HXS_ASSETS_IGNORED, options->spill_bytes / 2, err);
     if (status == HXS_OK)
         *out = profile;
     else

@@ -3,7 +3,7 @@
 #include "profile/loads.h"
 #include "profile/verdict.h"
 
-/* Below this many events, starting a thread costs more than it saves. */
+/* For a smaller journal, starting a thread costs more than it saves. */
 #define THREADED_BYTES 200000
 
 static int threads_for(const hxs_profile *profile) {
@@ -22,7 +22,7 @@ hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err
     HXS_TRY(hxs_timeline_order(&study->timeline, &profile->journal, err));
     HXS_TRY(hxs_place_names_of(&study->places, &profile->places, err));
     return hxs_history_sort(&study->history, &profile->journal, study->timeline.windows,
-                            profile->options.spill_bytes / 3, threads_for(profile), err);
+                            profile->options.spill_bytes / 2, threads_for(profile), err);
 }
 
 void hxs_study_free(hxs_study *study) {
