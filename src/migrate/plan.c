@@ -111,7 +111,7 @@ static hxs_status survey(planner *p, int to, hxs_error *err) {
     if (p->chosen_count == 0)
         return HXS_OK;
     int64_t began_us = hxs_steady_clock_us(), weight = 0;
-    HXS_TRY(hxs_survey_regions(p->chosen, p->chosen_count, p->store, &p->control, err));
+    HXS_TRY(hxs_survey_regions(p->chosen, p->chosen_count, p->store, &p->control, to, err));
     for (size_t i = 0; i < p->chosen_count; i++)
         weight += p->chosen[i].bytes + INT64_C(4) * OBJECT_WEIGHT; /* record and head, twice */
     p->us_per_weight = (double)(hxs_steady_clock_us() - began_us) / (double)weight;
@@ -165,7 +165,7 @@ static void price_wave(hxs_wave *wave, planner *p, const hxs_surveyed *regions,
         wave->traffic_share += region->traffic_share;
         wave->rate_per_s = HXS_MAX(wave->rate_per_s, region->rate_per_s);
         wave->event_count += region->event_count;
-        wave->estimated_count += older;
+        wave->estimated_count += region->estimated_count;
     }
     int64_t chunks = (int64_t)((wave->region_count - 1) / HXS_RECORD_CHUNK + 1);
     wave->move_us = (int64_t)((double)weight * p->us_per_weight) +

@@ -48,8 +48,27 @@ static hxs_status survey_ids(hxs_surveyed *region, minute_tally *tally, const hx
     return hxs_id_reader_status(&reader, err);
 }
 
+/* A region that lies wholly in one coarser cell hands over its count as it is. */
+static hxs_status foretell_estimate(hxs_surveyed *region, const hxs_counts *counts, int to,
+                                    hxs_error *err) {
+    region->estimated_count = region->event_count - region->placed_count;
+    if (region->estimated_count <= 0 || to > hxs_cell_resolution(region->cell))
+        return HXS_OK;
+    HXS_AUTO(hxs_cover_free) hxs_cover cover = {0};
+    HXS_TRY(hxs_cover_of(&cover, region->cell, to, err));
+    if (cover.count == 1)
+        region->estimated_count = counts->estimated_count;
+    return HXS_OK;
+}
+
+typedef struct {
+    hxs_surveyed *next;
+    int to;
+} survey;
+
 static hxs_status survey_region(hxs_region_view *view, void *context, hxs_error *err) {
-    hxs_surveyed *region = (*(hxs_surveyed **)context)++;
+    survey *s = context;
+    hxs_surveyed *region = s->next++;
     HXS_AUTO(minute_tally_free) minute_tally tally = {0};
     for (size_t i = 0; i < view->slot_count; i++) {
         const hxs_held_slot *held = &view->slots[i].held;
@@ -63,22 +82,23 @@ static hxs_status survey_region(hxs_region_view *view, void *context, hxs_error 
     region->event_count = counts.event_count;
     region->bytes = counts.bytes;
     region->rate_per_s = (double)tally.busiest / RATE_WINDOW_S;
-    /* The move would find this only after sealing the region, with its events waiting. */
+    /* Moving it would turn the damage into an estimate, which hides it. */
     if (region->placed_count > counts.event_count)
         return HXS_FAIL(err, HXS_ERR_CORRUPT,
                         "region %" PRIx64 " holds the ids of %" PRId64 " events but counts %" PRId64
                         ", so its state is damaged; see how far with `hexshift verify`",
                         region->cell, region->placed_count, counts.event_count);
-    return HXS_OK;
+    return foretell_estimate(region, &counts, s->to, err);
 }
 
 hxs_status hxs_survey_regions(hxs_surveyed *regions, size_t count, hxs_store *store,
-                              const hxs_control *control, hxs_error *err) {
+                              const hxs_control *control, int to, hxs_error *err) {
     HXS_AUTO_FREE hxs_cell *cells = NULL;
     HXS_TRY(HXS_NEW(cells, count, err));
     for (size_t i = 0; i < count; i++)
         cells[i] = regions[i].cell;
-    hxs_view_walk walk = {store, control, HXS_READ_STATE, false, survey_region, &regions};
+    hxs_view_walk walk = {store, control,       HXS_READ_STATE,
+                          false, survey_region, &(survey){regions, to}};
     HXS_TRY(hxs_views_each_sliced(&walk, cells, count, err));
     return walk.overtaken ? HXS_FAIL(err, HXS_ERR_STATE, "the migration has just been finished")
                           : HXS_OK;

@@ -57,7 +57,7 @@ static void an_error_of_one_event_shows_beside_traffic(void **state) {
         assert_int_equal(region.moved, error == 0);
         assert_ok(hxs_mover_of(&mover, plot.store, &test_error));
         assert_int_equal(mover.stage, error == 0 ? HXS_MOVER_DONE : HXS_MOVER_FAILED);
-        /* The next run must not seal a region that it cannot move. */
+        /* Nor does the next run move it. */
         if (error < 0)
             assert_fails(hxs_migrate_run(NULL, plot.store, &options, NULL, &test_error),
                          HXS_ERR_CORRUPT, "ids of 1000 events but counts 999");

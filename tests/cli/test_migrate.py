@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import shlex
 
 import h3
 import pytest
@@ -110,9 +111,9 @@ def test_ctrl_c_stops_cleanly_and_the_next_run_checks_that_wave(operate, store):
     mover.stop(code=1)
     status = operator.status()
     assert (status["moved"], status["run"]["stage"]) == (1, "stopped")
-    assert status["next"] == "hexshift migrate run"
+    assert status["next"].startswith("hexshift migrate run")
     assert [wave["resumed"] for wave in operator.json("migrate", "plan")["waves"][:2]] == [1, 0]
-    assert operator.run()["next"] == "hexshift migrate finish"
+    assert operator.run()["next"].startswith("hexshift migrate finish")
     assert operator.counts() == recount(stream, 8)
 
 
@@ -143,7 +144,7 @@ def test_a_run_moves_the_regions_that_appear_while_it_soaks(operate):
         mover = operator.start("migrate", "run", "--json")
         mover.wait_for(lambda: operator.stage() == "soaking", "it soaks")
         operator.consume(later)
-    assert mover.wait()["next"] == "hexshift migrate finish"
+    assert mover.wait()["next"].startswith("hexshift migrate finish")
     assert operator.counts() == recount(first + later + sent, 8)
 
 
@@ -172,6 +173,18 @@ def test_status_writes_a_page_and_says_how_long_old_keys_last(operate, tmp_path)
     assert status["old_keys_until"] > status["cutover"]
     assert "assumed" in operator("migrate", "status").stdout
     assert json.loads(operator("layout", "export").stdout)["target"] == 8
+
+
+def test_the_next_command_can_be_pasted_and_has_no_password(hexshift, tmp_path, start_valkey):
+    flags = ["--store", tmp_path / "Bob's $state", "--namespace", "buses"]
+    hexshift("init", "--resolution", 7, *flags)
+    command = hexshift.json("migrate", "start", "--to", 8, *flags)["next"]
+    assert hexshift.json(*shlex.split(command)[1:])["from"] == 8
+
+    url = start_valkey(requirepass="sesame").url
+    flags = ["--store", url.replace("//", "//:sesame@")]
+    hexshift("init", "--resolution", 7, *flags)
+    assert hexshift.json("migrate", "start", "--to", 8, *flags)["next"].endswith(f"--store {url}")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ def test_the_estimate_is_what_has_left_the_retry_window(hexshift, tmp_path, targ
     command = ["rehearse", write_csv(tmp_path / "day.csv", day[::-1]), "--from", 7, "--to", target]
     hourly = hexshift.json(*command)
     assert_passed(hourly, 5000)
-    assert 2000 < hourly["estimated"] < 4000
+    # Most regions lie wholly in one coarser cell, and need no estimate.
+    assert (2000 if target > 7 else 0) < hourly["estimated"] < 4000
     weekly = hexshift.json(*command, "--retry-window", "7d")
     assert (weekly["estimated"], weekly["cells"]) == (0, len(recount(day, target)))
 

@@ -65,6 +65,14 @@ def test_a_plan_foretells_the_estimate_and_the_memory(operate, start_valkey):
     assert grown <= plan["total"]["peak_bytes"] - plan["used_bytes"] <= 3 * grown
 
 
+def test_a_plan_knows_that_a_coarser_cell_takes_whole_regions_exactly(operate):
+    operator = operate(7)
+    operator.import_counts(city(), 7)
+    foretold = operator.json("migrate", "plan", "--to", 5)["total"]["estimated"]
+    operator("migrate", "start", "--to", 5)
+    assert 0 < operator.run()["estimated"] == foretold < 10000
+
+
 def test_only_named_or_hot_regions_move(operate):
     operator = operate(7)
     stream = city()
@@ -88,7 +96,7 @@ def test_the_default_soak_waits_only_while_events_arrive(operate):
         mover.wait_for(lambda: operator.stage() == "soaking", "it soaks")
         mover.wait_for(lambda: operator.status()["run"]["soak_left_s"] < 298, "time passes")
         assert operator.status()["run"]["soak_left_s"] > 60
-    assert mover.wait()["next"] == "hexshift migrate finish"
+    assert mover.wait()["next"].startswith("hexshift migrate finish")
 
 
 def test_a_wave_that_has_no_room_is_refused(operate, start_valkey):

@@ -63,7 +63,8 @@ static hxs_status connect_group(watcher *w, hxs_error *err) {
     if (!kafka->group)
         return HXS_FAIL(err, HXS_ERR_INPUT, "name the consumer group whose lag to watch, with -G");
     HXS_TRY(kafka_topic_open(&w->topic, kafka, err));
-    return read_lag(&(int64_t){0}, w, err);
+    hxs_status status = read_lag(&(int64_t){0}, w, err);
+    return status == HXS_ERR_UNAVAILABLE ? HXS_OK : status;
 }
 
 /* A run takes hours, so it outlasts a store that restarts or fails over. */
@@ -93,5 +94,5 @@ hxs_status migrate_run(hxs_store *store, const migrate_arguments *args, hxs_erro
     cli_catch_interrupts();
     cli_progress(-1, "Reading the regions");
     HXS_TRY(run_through_outages(store, &w, err));
-    return migrate_print_outcome(store, args->json, err);
+    return migrate_print_outcome(store, args, err);
 }

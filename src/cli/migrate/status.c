@@ -23,12 +23,14 @@ typedef struct {
     hxs_region *regions;
     size_t count, moved, moving, stuck;
     hxs_counts total, total_moved;
+    hxs_buffer next; /* a command to paste; no data where there is nothing to do but wait */
     bool asked_topic;
     int64_t old_keys_until_us; /* HXS_NO_TIME if keys have never changed or are still changing */
 } standing;
 
 static void standing_free(standing *s) {
     free(s->regions);
+    hxs_buffer_free(&s->next);
 }
 
 static bool is_at_work(const hxs_mover *mover) {
@@ -62,28 +64,7 @@ static hxs_status find_old_keys_end(standing *s, const kafka_options *kafka, hxs
     return HXS_OK;
 }
 
-static hxs_status read_standing(standing *s, hxs_store *store, const kafka_options *kafka,
-                                hxs_error *err) {
-    *s = (standing){hxs_store_label(store), .total = HXS_COUNTS_EMPTY,
-                    .total_moved = HXS_COUNTS_EMPTY};
-    HXS_TRY(hxs_migration_of(&s->migration, store, err));
-    if (s->migration.phase == HXS_MIGRATION_RUNNING)
-        HXS_TRY(hxs_mover_of(&s->mover, store, err));
-    HXS_TRY(hxs_regions_list(&s->regions, &s->count, store, err));
-    s->now_us = hxs_store_now_us(store);
-    for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
-        s->moved += region->moved;
-        s->moving += region->moving;
-        s->stuck += is_stuck(s, region);
-        hxs_counts_add(&s->total, &region->counts);
-        if (region->moved)
-            hxs_counts_add(&s->total_moved, &region->counts);
-    }
-    return find_old_keys_end(s, kafka, err);
-}
-
-/* NULL where there is nothing to do but wait. */
-static const char *next_command(const standing *s) {
+static const char *next_step(const standing *s) {
     switch (s->migration.phase) {
     case HXS_MIGRATION_NONE:
         return NULL;
@@ -101,6 +82,52 @@ static const char *next_command(const standing *s) {
         return s->moved < s->count || s->moving > 0 || is_cut_short ? "hexshift migrate run"
                                                                     : "hexshift migrate finish";
     }
+}
+
+static void add_flag(hxs_buffer *line, const char *flag, const char *value) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/@";
+    const char *quote = value[strspn(value, plain)] ? "'" : "";
+    hxs_buffer_printf(line, " %s %s", flag, quote);
+    for (; *value; value++)
+        hxs_buffer_printf(line, *value == '\'' ? "'\\'%c" : "%c", *value);
+    hxs_buffer_printf(line, "%s", quote);
+}
+
+/* The label stands in for the location, which may hold a password. */
+static hxs_status write_next(standing *s, const cli_store *flags, hxs_error *err) {
+    const char *step = next_step(s);
+    if (!step)
+        return HXS_OK;
+    hxs_buffer_printf(&s->next, "%s", step);
+    if (flags->location)
+        add_flag(&s->next, "--store", s->label);
+    if (flags->name)
+        add_flag(&s->next, "--namespace", flags->name);
+    if (flags->allow_volatile)
+        hxs_buffer_printf(&s->next, " --allow-volatile");
+    return hxs_buffer_status(&s->next, err);
+}
+
+static hxs_status read_standing(standing *s, hxs_store *store, const cli_store *flags,
+                                const kafka_options *kafka, hxs_error *err) {
+    *s = (standing){hxs_store_label(store), .total = HXS_COUNTS_EMPTY,
+                    .total_moved = HXS_COUNTS_EMPTY};
+    HXS_TRY(hxs_migration_of(&s->migration, store, err));
+    if (s->migration.phase == HXS_MIGRATION_RUNNING)
+        HXS_TRY(hxs_mover_of(&s->mover, store, err));
+    HXS_TRY(hxs_regions_list(&s->regions, &s->count, store, err));
+    s->now_us = hxs_store_now_us(store);
+    for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
+        s->moved += region->moved;
+        s->moving += region->moving;
+        s->stuck += is_stuck(s, region);
+        hxs_counts_add(&s->total, &region->counts);
+        if (region->moved)
+            hxs_counts_add(&s->total_moved, &region->counts);
+    }
+    HXS_TRY(write_next(s, flags, err));
+    return find_old_keys_end(s, kafka, err);
 }
 
 static const char *time_text(char out[HXS_TIME_SIZE], int64_t time_us) {
@@ -141,7 +168,7 @@ static json_t *standing_to_json(const standing *s) {
         (json_int_t)s->count, "moved", (json_int_t)s->moved, "moving", (json_int_t)s->moving,
         "stuck", stuck, "events", (json_int_t)s->total.event_count, "estimated",
         (json_int_t)s->total.estimated_count, "run", mover_to_json(&s->mover), "old_keys_until",
-        time_to_json(s->old_keys_until_us), "next", next_command(s));
+        time_to_json(s->old_keys_until_us), "next", s->next.data);
 }
 
 static void print_mover(const standing *s) {
@@ -206,8 +233,8 @@ static void print_standing(const standing *s) {
     print_mover(s);
     print_stuck(s);
     print_old_keys(s);
-    if (next_command(s))
-        printf("Next      %s\n", next_command(s));
+    if (s->next.data)
+        printf("Next      %s\n", s->next.data);
 }
 
 static hxs_status show(const standing *s, bool json, hxs_error *err) {
@@ -218,19 +245,19 @@ static hxs_status show(const standing *s, bool json, hxs_error *err) {
     return HXS_OK;
 }
 
-hxs_status migrate_print_outcome(hxs_store *store, bool json, hxs_error *err) {
+hxs_status migrate_print_outcome(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     HXS_AUTO(standing_free) standing s = {0};
-    HXS_TRY(read_standing(&s, store, NULL, err));
-    return show(&s, json, err);
+    HXS_TRY(read_standing(&s, store, &args->store, NULL, err));
+    return show(&s, args->json, err);
 }
 
 hxs_status migrate_status(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     HXS_AUTO(standing_free) standing s = {0};
-    HXS_TRY(read_standing(&s, store, &args->kafka, err));
+    HXS_TRY(read_standing(&s, store, &args->store, &args->kafka, err));
     if (args->html) {
         HXS_AUTO_FREE char *page = NULL;
         hxs_migration_report report = {s.migration, s.regions, s.count,
-                                       s.now_us,    s.label,   next_command(&s)};
+                                       s.now_us,    s.label,   s.next.data};
         HXS_TRY(hxs_migration_to_html(&page, &report, err));
         HXS_TRY(cli_save(args->html, hxs_span_of(page), err));
         if (strcmp(args->html, "-") == 0)

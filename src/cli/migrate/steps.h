@@ -25,7 +25,7 @@ migrate_step migrate_start, migrate_plan, migrate_run, migrate_status, migrate_r
     migrate_abandon, migrate_finish;
 
 /* What every step that changes the store prints last: the status, without asking Kafka. */
-hxs_status migrate_print_outcome(hxs_store *store, bool json, hxs_error *err);
+migrate_step migrate_print_outcome;
 
 #define DURATION_TEXT(duration_us) hxs_duration_format((char[HXS_TIME_SIZE]){0}, (duration_us))
 

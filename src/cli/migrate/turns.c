@@ -17,7 +17,7 @@ hxs_status migrate_start(hxs_store *store, const migrate_arguments *args, hxs_er
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "name the new resolution with --to R; `hexshift profile` chooses one");
     HXS_TRY(hxs_migrate_start(store, args->waves.to, err));
-    return migrate_print_outcome(store, args->json, err);
+    return migrate_print_outcome(store, args, err);
 }
 
 hxs_status migrate_rollback(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
@@ -29,12 +29,12 @@ hxs_status migrate_rollback(hxs_store *store, const migrate_arguments *args, hxs
     HXS_TRY(args->all
                 ? hxs_migrate_rollback_all(&(size_t){0}, store, &progress, err)
                 : hxs_migrate_rollback(store, named->regions, named->region_count, &progress, err));
-    return migrate_print_outcome(store, args->json, err);
+    return migrate_print_outcome(store, args, err);
 }
 
 hxs_status migrate_abandon(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     HXS_TRY(hxs_migrate_abandon(store, err));
-    return migrate_print_outcome(store, args->json, err);
+    return migrate_print_outcome(store, args, err);
 }
 
 static hxs_status check_producers(hxs_store *store, const kafka_options *kafka, hxs_error *err) {
@@ -70,5 +70,5 @@ hxs_status migrate_finish(hxs_store *store, const migrate_arguments *args, hxs_e
     HXS_TRY(hxs_regions_list(&regions, &(size_t){0}, store, err));
     cli_catch_interrupts();
     HXS_TRY(hxs_migrate_finish(store, &(hxs_progress){show_progress, "Merging cell"}, err));
-    return migrate_print_outcome(store, args->json, err);
+    return migrate_print_outcome(store, args, err);
 }
