@@ -22,3 +22,6 @@ dependencies:
   - pyspark
   - scikit-build-core
   - mypy
+  - pip:
+      - auditwheel
+      - patchelf
