@@ -64,8 +64,6 @@ static long read_all(const char *brokers, const char *name, int partitions) {
 static long write_all(const char *brokers, const char *name, const char *path) {
     const char *settings[] = {"enable.idempotence",
                               "true",
-                              "delivery.report.only.error",
-                              "true",
                               "partitioner",
                               "murmur2",
                               "queue.buffering.max.messages",

@@ -19,6 +19,7 @@ hxs_status cli_store_open(hxs_store **out, const cli_store *flags, bool create, 
     options.create = create;
     options.allow_volatile = flags->allow_volatile;
     options.name = flags->name;
+    options.gives_up = cli_interrupted;
     HXS_TRY(hxs_store_open(out, location, &options, err));
     static atomic_flag advised = ATOMIC_FLAG_INIT; /* some commands open several handles */
     if (hxs_store_advice(*out) && !atomic_flag_test_and_set(&advised))

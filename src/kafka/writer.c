@@ -57,14 +57,13 @@ hxs_status kafka_writer_open(kafka_writer **out, const kafka_topic *topic,
     HXS_TRY(HXS_NEW(writer, 1, err));
     writer->name = topic->name;
     writer->partitioner = partitioner;
-    /* A record is five allocations, freed on another thread. With a short queue, and with those
-     * blocks merged as they are freed, they stay in the cache, which more than doubles the rate. */
+    /* A record is five allocations. With a short queue, and with those blocks merged as they are
+     * freed, they stay in the cache, which more than doubles the rate. */
     const char *defaults[] = {"queue.buffering.max.messages", "10000", "linger.ms", "1", NULL};
 #ifdef M_MXFAST
     mallopt(M_MXFAST, 0);
 #endif
-    const char *fixed[] = {"enable.idempotence", "true", "delivery.report.only.error", "true",
-                           NULL};
+    const char *fixed[] = {"enable.idempotence", "true", NULL};
     kafka_setup setup = {RD_KAFKA_PRODUCER,           defaults,       fixed, .role = "hexshift",
                          .prepare = watch_deliveries, .owner = writer};
     HXS_TRY(kafka_client_open(&writer->client, options, &setup, err));

@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 from confluent_kafka import Consumer
@@ -204,6 +205,20 @@ def test_it_waits_out_the_store_and_commits_nothing_meanwhile(hexshift, topic, s
     consumer.wait_for(lambda: sum(topic.committed(topic.name)) == 200, "it has resumed")
     consumer.stop()
     assert stored_counts(hexshift, server.url) == recount(stream, 7)
+
+
+def test_ctrl_c_while_the_store_is_down_commits_nothing(hexshift, topic, start, start_valkey):
+    server = start_valkey()
+    hexshift("init", "--store", server.url, "--resolution", 7)
+    topic.send(records(events(10)))
+    patient = server.url + "?timeout=1h"
+    consumer = start("consume", *topic.flags, "-G", topic.name, "--store", patient)
+    consumer.wait_for(lambda: sum(topic.committed(topic.name)) == 10, "it has caught up")
+    server.kill()
+    topic.send(records(events(10, first=10)))
+    consumer.process.send_signal(signal.SIGINT)
+    consumer.process.wait(timeout=60)
+    assert sum(topic.committed(topic.name)) == 10
 
 
 def test_new_partitions_are_read_and_ids_expire(hexshift, broker, topic, state, start):
