@@ -61,7 +61,7 @@ def test_adoption_while_the_old_consumer_keeps_writing(hexshift, topic, origin, 
     stream = events(20_000)
     topic.send(records(stream[:700] + stream[650:700]))
     consume = ["consume", *topic.flags, "--store", state, "--until-end"]
-    with OldConsumer(topic, origin, kept_ids=400, commit_every=500) as old:
+    with OldConsumer(topic, origin, commit_every=500) as old:
         old.wait_until_it_has(750)
         topic.send(records(stream[700:]))
         before = old.handled
@@ -79,17 +79,24 @@ def test_adoption_while_the_old_consumer_keeps_writing(hexshift, topic, origin, 
 
 @pytest.mark.parametrize(
     ("kept_ids", "flags", "words"),
-    [(2, [], "kept too few"), (100, ["--id", "offset"], "no record has any of them")],
+    [
+        (190, [], None),
+        (189, [], "kept too few"),
+        (190, ["--id", "offset"], "no record has any of them"),
+    ],
 )
-def test_ids_that_cannot_cover_the_overlap(hexshift, topic, origin, state, kept_ids, flags, words):
-    stream = events(390)
+def test_ids_must_cover_all_190_of_the_overlap(
+    hexshift, topic, origin, state, kept_ids, flags, words
+):
+    stream = events(390, spread_deg=0)
     topic.send(records(stream))
     with OldConsumer(topic, origin, kept_ids) as old:
         old.wait_until_it_has(390)
         hexshift("state", "import", origin.url, "--store", state, *topic.flags, "-G", old.group)
     consume = ["consume", *topic.flags, "--store", state, "--until-end"]
-    assert words in hexshift(*consume, *flags, code=2).stderr
-    if flags:
+    if words:
+        assert words in hexshift(*consume, *flags, code=2).stderr
+    if kept_ids == 190:
         assert hexshift.json(*consume)["duplicates"] == 190
     assert stored_counts(hexshift, state) == recount(stream, 7)
 

@@ -88,6 +88,8 @@ class Broker:
             transaction.state.log.min.isr=1
             group.initial.rebalance.delay.ms=0
             group.min.session.timeout.ms=1000
+            group.consumer.heartbeat.interval.ms=300
+            group.consumer.min.heartbeat.interval.ms=300
             broker.heartbeat.interval.ms=300
             broker.session.timeout.ms=4000
             log.cleaner.backoff.ms=300
