@@ -92,7 +92,7 @@ class DualResolutionState:
         key = f"{resolution}:{cell}"
         async with _lock("parent", key):
             parent = copy.deepcopy(await self.store.get(key))
-            if parent is None:
+            if not parent:
                 self.cutover.add(cell)
                 return
             self._fold.require_rules(key, parent, besides=["migrated_from", RECEIPTS])
@@ -177,8 +177,8 @@ class DualResolutionState:
         """The second look catches a write that was routed just before the cutover."""
         was_cut_over = cell in self.cutover
         for _ in range(2):
-            # None means that another caller has completed this fold.
-            if await self.store.get(key) not in (parent, None):
+            # If it is gone, another caller has completed this fold.
+            if (await self.store.get(key) or parent) != parent:
                 if not was_cut_over:
                     self.cutover.discard(cell)
                 return False

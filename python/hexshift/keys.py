@@ -33,7 +33,12 @@ def partition_keys(
     bytes, and anything else a list of bytes. A row without a valid position gets a null, or b""
     in NumPy.
     """
-    return Layout.at(resolution).keys(events, lat=lat, lon=lon, threads=threads)
+    return _plain_layout(resolution).keys(events, lat=lat, lon=lon, threads=threads)
+
+
+@functools.cache
+def _plain_layout(resolution: int) -> "Layout":
+    return Layout.at(resolution)
 
 
 def cover(cell: str | bytes, resolution: int) -> dict[str, float]:

@@ -4,10 +4,9 @@ import logging
 import os
 import threading
 import weakref
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from . import _native
-from ._tables import ColumnChoice, Events
 from .errors import Error, InputError
 from .keys import Layout
 from .store import Store
@@ -31,6 +30,7 @@ class Router:
     """
 
     layout: Layout
+    """The newest that has been read. Its keys() keys a whole batch."""
 
     def __init__(self, store: Store, *, refresh_seconds: float = 1) -> None:
         if not refresh_seconds > 0:
@@ -68,17 +68,6 @@ class Router:
         key, resolution = _native.layout_key(self.layout._handle, lat, lon, asset)
         stamp = _native.as_text(event_id) or os.urandom(16).hex().encode()
         return Route(key, [(_native.ID_HEADER, stamp), _RESOLUTION_HEADERS[resolution]])
-
-    def keys(
-        self,
-        events: Events,
-        *,
-        lat: str | None = None,
-        lon: str | None = None,
-        asset: ColumnChoice = None,
-    ) -> Any:
-        """Every event's key, by one version of the layout. See partition_keys()."""
-        return self.layout.keys(events, lat=lat, lon=lon, asset=asset)
 
     def close(self) -> None:
         """Stops following the store."""

@@ -61,7 +61,8 @@ static hxs_status read_places(batch *self, hxs_error *err) {
         self->offset_column->rows == rows)
         partitions = column_wholes(self->partition_column, 0, rows, self->scratch);
     for (size_t row = 0; partitions && row < rows; row++)
-        self->partitions[row] = partitions[row] == (int32_t)partitions[row] ? partitions[row] : -1;
+        self->partitions[row] =
+            (uint64_t)partitions[row] <= INT32_MAX ? (int32_t)partitions[row] : -1;
     if (partitions && (self->offsets = column_wholes(self->offset_column, 0, rows, self->scratch)))
         return HXS_OK;
     return HXS_FAIL(err, HXS_ERR_INPUT,

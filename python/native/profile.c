@@ -86,7 +86,8 @@ static hxs_status save(hxs_buffer *out, profiler *self, hxs_error *err) {
 
 static hxs_status merge(profiler *self, hxs_span saved, hxs_error *err) {
     hxs_reader in = hxs_reader_of(saved);
-    if (hxs_read_varint(&in) != TALLY_FORMAT || hxs_read_varint(&in) != FAULT_COUNT)
+    uint64_t format = hxs_read_varint(&in), fault_count = hxs_read_varint(&in);
+    if (format != TALLY_FORMAT || fault_count != FAULT_COUNT)
         hxs_reader_fail(&in);
     row_tally tally = {.accepted = hxs_read_signed(&in)};
     tally.has_wide_longitude = hxs_read_varint(&in);

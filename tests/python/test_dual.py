@@ -92,10 +92,11 @@ def test_the_cover_gets_the_ids_and_exactly_the_count():
     assert state.resolution_for(48.85, 2.35) == 7
 
 
-def test_a_parent_with_no_state_is_only_cut_over():
-    store, cutover = Memory({}), set()
+@pytest.mark.parametrize("data", [{}, {KEY: {}}])
+def test_a_parent_with_no_state_is_only_cut_over(data):
+    store, cutover = Memory(data), set()
     migrate(store, cutover)
-    assert (store.data, cutover) == ({}, {PARENT})
+    assert (store.data, cutover) == (data, {PARENT})
 
 
 def test_it_merges_into_what_is_there():

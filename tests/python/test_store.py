@@ -230,7 +230,8 @@ def test_a_router_follows_the_cutover(filled):
             (new if old == f"7:{region}" else old).encode()
             for old, new in zip(keys(EVENTS, 7), keys(EVENTS, 8), strict=True)
         ]
-        assert router.keys(pairs(EVENTS)) == [router.key(*at) for at in pairs(EVENTS)] == expected
+        assert router.layout.keys(pairs(EVENTS)) == expected
+        assert [router.key(*at) for at in pairs(EVENTS)] == expected
 
 
 def test_a_router_goes_on_while_the_store_is_down(start_valkey, caplog):
