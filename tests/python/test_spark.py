@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 import pyspark
 import pytest
 from pyspark.sql import SparkSession, functions
-from support.kafka import QUICK_JVM, wait_until
+from support.kafka import QUICK_JVM
 from support.positions import traffic
+from support.valkey import wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:some rows were left out")
 
@@ -82,7 +83,8 @@ def test_executors_count_and_no_event_travels(spark, frame, table):
         stages = status(spark, "stages?status=complete&details=true")
         return next((stage for stage in stages if stage["inputRecords"] == len(table)), None)
 
-    stage = wait_until(reading_stage, "the stage's figures")
+    wait_until(reading_stage, "Spark has the stage's figures")
+    stage = reading_stage()
     assert len(set(stage["executorSummary"]) - {"driver"}) == 2
     assert stage["resultSize"] < table.nbytes / 4
     assert not any(each["shuffleWriteRecords"] for each in status(spark, "stages"))

@@ -16,6 +16,7 @@ from hexshift import Outcome
 from support.positions import keys, pairs, traffic
 from support.signals import interrupted_after
 from support.tls import make_certificate, start_tls
+from support.valkey import wait_until
 
 EVENTS = traffic(3000)
 AT = {"lat": 52.52, "lon": 13.40}
@@ -25,13 +26,6 @@ def counts(store):
     return {
         cell["key"]: cell["event_count"] for cell in store.cells("counts") if cell["event_count"]
     }
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture
@@ -123,7 +117,7 @@ def test_ids_expire_once_every_partition_is_past_the_window():
         consumer.idle()
         return store.get(hs.partition_key(52.52, 13.40, 7))["dedup_keys"] == []
 
-    eventually(has_expired)
+    wait_until(has_expired, "the id has expired")
 
 
 def test_a_migration_from_plan_to_finish(filled):
@@ -225,7 +219,10 @@ def test_a_router_follows_the_cutover(filled):
         assert router.route(52.52, 13.40).headers[0] != router.route(52.52, 13.40).headers[0]
         hs.Migration(filled).start(8)
         hs.Migration(filled).move([region])
-        eventually(lambda: router.route(52.52, 13.40).headers[1] == ("h3_resolution", b"8"))
+        wait_until(
+            lambda: router.route(52.52, 13.40).headers[1] == ("h3_resolution", b"8"),
+            "the router has followed",
+        )
         expected = [
             (new if old == f"7:{region}" else old).encode()
             for old, new in zip(keys(EVENTS, 7), keys(EVENTS, 8), strict=True)
@@ -238,11 +235,11 @@ def test_a_router_goes_on_while_the_store_is_down(start_valkey, caplog):
     server = start_valkey()
     with hs.Router(hs.Store.init(f"{server.url}?timeout=100ms", 7), refresh_seconds=0.01) as router:
         server.kill()
-        eventually(lambda: "keeping layout" in caplog.text)
+        wait_until(lambda: "keeping layout" in caplog.text, "the outage is logged")
         assert router.key(52.52, 13.40) == hs.partition_key(52.52, 13.40, 7)
         server.start()
         hs.Migration(hs.Store(server.url)).start(8)
-        eventually(lambda: router.layout.target == 8)
+        wait_until(lambda: router.layout.target == 8, "the router has recovered")
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -256,7 +253,9 @@ def test_forked_children_open_the_store_for_themselves(store):
             consumer.apply(EVENTS)
         hs.Consumer(opened).apply(EVENTS)
         hs.Migration(opened).start(8)
-        eventually(lambda: router.layout.target == opened.layout().target == 8)
+        wait_until(
+            lambda: router.layout.target == opened.layout().target == 8, "the router has followed"
+        )
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
