@@ -1,5 +1,6 @@
 """verify and recount, against plain recounts by libh3."""
 
+import os
 import signal
 import time
 from collections import Counter
@@ -121,6 +122,18 @@ def test_verify_is_exact_beside_a_consumer_and_after_its_death(operate, hexshift
     assert operator.json("verify", path)["stored"] == 600_000
 
 
+def test_a_long_source_goes_through_a_temporary_file(operate, hexshift, tmp_path):
+    path = tmp_path / "long.csv"
+    hexshift("generate", "--events", 2_200_000, "--retries", 0.05, "--output", path)
+    operator = operate(6)
+    duplicates = operator.json("consume", path)["duplicates"]
+    verdict = operator.json("verify", path)
+    assert (verdict["expected"], verdict["duplicates"]) == (2_200_000, duplicates)
+    nowhere = {**os.environ, "TMPDIR": str(tmp_path / "nowhere")}
+    assert "TMPDIR" in operator("verify", path, code=1, env=nowhere).stderr
+    path.unlink()
+
+
 def test_a_retry_after_the_window_is_reported_and_is_no_fault(operate, hexshift):
     operator = operate(7, "--retry-window", "1s")
     first = operator.consume(OLD)
@@ -225,6 +238,8 @@ def test_recount_is_safe_to_kill_and_repeat(operate, valkey):
     while valkey.client.dbsize() < keys + 400 and recounting.process.poll() is None:
         pass
     recounting.kill()
+    status = operator.status()
+    assert status["events"] == 8000 or status["next"].startswith("hexshift recount")
     operator("recount", operator.file(stream[1:]), code=2)
     assert operator.json("recount", path)["events"] == 8000
     assert operator.counts() == recount(stream, 8)

@@ -82,8 +82,11 @@ static void print_verdict(const audit *job, const audit_verdict *verdict) {
                    HXS_COUNT_TEXT(total->estimated), HXS_COUNT_TEXT(verdict->misplaced));
         return;
     }
-    printf("The store differs from the source in %s of %s cell%s.\n\n",
-           HXS_COUNT_TEXT(verdict->difference_count), HXS_COUNTED(verdict->cell_count));
+    if (verdict->difference_count == 0)
+        puts("The store's total differs from the source's.\n");
+    else
+        printf("The store differs from the source in %s of %s cell%s.\n\n",
+               HXS_COUNT_TEXT(verdict->difference_count), HXS_COUNTED(verdict->cell_count));
     printf("%-18s %15s %15s %12s  field\n", "key", "store", "source", "estimated");
     for (size_t i = 0; i < HXS_MIN(verdict->difference_count, MOST_CELLS_SHOWN); i++)
         print_difference(job, &verdict->differences[i]);

@@ -2,6 +2,7 @@
 
 #include <hexshift/report.h>
 
+#include "audit/recount.h"
 #include "cli/migrate/steps.h"
 #include "cli/save.h"
 #include "kafka/topic.h"
@@ -24,7 +25,7 @@ typedef struct {
     size_t count, moved, moving, stuck;
     hxs_counts total, total_moved;
     hxs_buffer next; /* a command to paste; no data where there is nothing to do but wait */
-    bool asked_topic;
+    bool asked_topic, is_recounting;
     int64_t old_keys_until_us; /* HXS_NO_TIME if keys have never changed or are still changing */
 } standing;
 
@@ -67,7 +68,7 @@ static hxs_status find_old_keys_end(standing *s, const kafka_options *kafka, hxs
 static const char *next_step(const standing *s) {
     switch (s->migration.phase) {
     case HXS_MIGRATION_NONE:
-        return NULL;
+        return s->is_recounting ? "hexshift recount SOURCE" : NULL;
     case HXS_MIGRATION_ABANDONING:
         return "hexshift migrate abandon";
     case HXS_MIGRATION_CLOSING:
@@ -117,6 +118,7 @@ static hxs_status read_standing(standing *s, hxs_store *store, const cli_store *
     if (s->migration.phase == HXS_MIGRATION_RUNNING)
         HXS_TRY(hxs_mover_of(&s->mover, store, err));
     HXS_TRY(hxs_regions_list(&s->regions, &s->count, store, err));
+    HXS_TRY(recount_is_unfinished(&s->is_recounting, store, err));
     s->now_us = hxs_store_now_us(store);
     for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
         s->moved += region->moved;
@@ -230,6 +232,8 @@ static void print_standing(const standing *s) {
     if (m->phase != HXS_MIGRATION_CLOSING)
         printf("Events    %s, of which %s estimated\n", HXS_COUNT_TEXT(s->total.event_count),
                HXS_COUNT_TEXT(s->total.estimated_count));
+    if (s->is_recounting)
+        puts("Recount   has not ended, and the total is off until it does");
     print_mover(s);
     print_stuck(s);
     print_old_keys(s);
