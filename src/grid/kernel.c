@@ -253,7 +253,7 @@ INLINE void points_to_places(uint64_t *restrict spots, uint32_t *restrict pariti
         uint64_t spot = (uint64_t)(flat.face[n] + 1) << 2 * SPOT_BITS |
                         ((found.i + SPOT_BIAS) & SPOT_MASK) << SPOT_BITS |
                         ((found.j + SPOT_BIAS) & SPOT_MASK);
-        spots[n] = found.sure & (coarse[n] != UINT64_MAX) ? spot : HXS_UNSURE;
+        spots[n] = (found.sure & (coarse[n] != UINT64_MAX)) ? spot : HXS_UNSURE;
         parities[n] = (uint32_t)coarse[n];
     }
 }

@@ -114,7 +114,7 @@ hxs_status hxs_intern(hxs_interner *interner, uint32_t *ids, bool *fresh, const 
     HXS_TRY(enter(interner, count, err));
     const hxs_interned *slots = interner->slots;
     int bits = interner->bits;
-    uint32_t homes[HXS_INTERN_BATCH], missed[HXS_INTERN_BATCH];
+    uint32_t homes[HXS_INTERN_BATCH], missed[HXS_INTERN_BATCH] = {0};
     size_t missed_count = 0, added = 0;
     for (size_t n = 0; n < count; n++) {
         homes[n] = home_of(wide[n], narrow[n], bits);
@@ -127,9 +127,9 @@ hxs_status hxs_intern(hxs_interner *interner, uint32_t *ids, bool *fresh, const 
         uint32_t state = atomic_load_explicit(&slot->state, memory_order_acquire);
         ids[n] = state - FIRST_ID;
         missed[missed_count] = n;
-        missed_count += (state < FIRST_ID) |
-                        (atomic_load_explicit(&slot->wide, memory_order_relaxed) != wide[n]) |
-                        (atomic_load_explicit(&slot->narrow, memory_order_relaxed) != narrow[n]);
+        uint64_t differs = (atomic_load_explicit(&slot->wide, memory_order_relaxed) ^ wide[n]) |
+                           (atomic_load_explicit(&slot->narrow, memory_order_relaxed) ^ narrow[n]);
+        missed_count += (differs | (state < FIRST_ID)) != 0;
     }
     for (const uint32_t *row = missed; row < missed + missed_count; row++) {
         size_t n = *row;

@@ -166,5 +166,21 @@ hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
     hxs_profile_judge(row, &options->limits);
     if (options->partitions)
         HXS_TRY(find_cells_behind(row, level, &loads, study, err));
-    return options->keep_cells ? keep_cells(row, level, &loads.keys, study, err) : HXS_OK;
+    if (options->keep_cells)
+        HXS_TRY(keep_cells(row, level, &loads.keys, study, err));
+
+    /* With too many cells it can be neither recommended nor salted, so only hops need it. */
+    bool hops = options->partitions && options->assets == HXS_ASSETS_MOVING;
+    if (row->active_cells > study->result->limits.max_cells && !hops)
+        hxs_level_free(level);
+    return HXS_OK;
+}
+
+void hxs_level_free(hxs_level *level) {
+    free(level->cells);
+    free(level->cell_of_place);
+    free(level->peaks);
+    free(level->partitions);
+    *level = (hxs_level){.null_island = level->null_island,
+                         .null_island_leads = level->null_island_leads};
 }

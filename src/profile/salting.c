@@ -184,7 +184,9 @@ static hxs_status try_level(hxs_study *study, size_t index, hxs_error *err) {
 /* From the finest, which usually needs the fewest keys and so rules others out unseen. A coarser
  * one wins a tie. */
 hxs_status hxs_study_salting(hxs_study *study, hxs_error *err) {
-    for (size_t index = study->result->resolution_count; index-- > 0;)
-        HXS_TRY(try_level(study, index, err));
+    for (size_t index = study->result->resolution_count; index-- > 0;) {
+        if (study->levels[index].count > 0)
+            HXS_TRY(try_level(study, index, err));
+    }
     return HXS_OK;
 }

@@ -26,12 +26,8 @@ hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err
 }
 
 void hxs_study_free(hxs_study *study) {
-    for (size_t n = 0; n < HXS_COUNT_OF(study->levels); n++) {
-        free(study->levels[n].cells);
-        free(study->levels[n].cell_of_place);
-        free(study->levels[n].peaks);
-        free(study->levels[n].partitions);
-    }
+    for (size_t n = 0; n < HXS_COUNT_OF(study->levels); n++)
+        hxs_level_free(&study->levels[n]);
     free(study->sightings);
     hxs_place_names_free(&study->places);
     hxs_history_free(&study->history);

@@ -26,6 +26,9 @@ typedef struct {
     bool null_island_leads; /* it is the hottest */
 } hxs_level;
 
+/* Leaves it without cells. */
+void hxs_level_free(hxs_level *level);
+
 /* An event of an asset whose hops are counted. */
 typedef struct {
     int64_t time_us;

@@ -30,7 +30,7 @@ static void expect_cell(const checker *c, size_t n, hxs_cell got, hxs_cell want,
 }
 
 static void check_resolution(checker *c, int resolution) {
-    hxs_cell want[HXS_KERNEL_BLOCK], got[HXS_KERNEL_BLOCK];
+    hxs_cell want[HXS_KERNEL_BLOCK] = {0}, got[HXS_KERNEL_BLOCK];
     assert_ok(hxs_points_to_cells(got, c->lat, c->lon, c->count, resolution, &test_error));
     for (size_t n = 0; n < c->count; n++) {
         want[n] = libh3_cell(c->lat[n], c->lon[n], resolution);
