@@ -93,7 +93,10 @@ static hxs_status refuse_if_consumed(hxs_store *store, const kafka_topic *topic,
 hxs_status adoption_begin(hxs_store *store, kafka_topic *topic, const char *group, bool from_file,
                           hxs_error *err) {
     hxs_error running;
-    if (from_file && kafka_group_check_members(topic, group, NULL, &running) == HXS_ERR_STATE)
+    hxs_status idle = from_file ? kafka_group_check_members(topic, group, NULL, &running) : HXS_OK;
+    if (idle != HXS_OK && idle != HXS_ERR_STATE)
+        return HXS_FAIL(err, idle, "%s", running.message);
+    if (idle == HXS_ERR_STATE)
         return HXS_FAIL(err, HXS_ERR_STATE,
                         "%s, so its offsets are newer than the file. Import from its server's URL, "
                         "or stop it before you write the file",

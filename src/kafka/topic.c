@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "console/console.h"
+
 /* One call to librdkafka's admin interface, from its options to its answer. */
 typedef struct {
     rd_kafka_AdminOptions_t *options;
@@ -37,6 +39,24 @@ static hxs_status request_wait(request *call, const char *what, const char *name
         call->answer = rd_kafka_queue_poll(call->queue, -1);
     return checked(rd_kafka_event_error(call->answer), what, name, err);
 }
+
+/* A leader or a coordinator that has just started refuses questions for a moment. A reader that
+ * has shortened the timeout asks again by itself. */
+static bool asks_again(hxs_status status, int64_t begun_us, const kafka_topic *topic) {
+    enum { PAUSE_US = 100000 };
+    if (status != HXS_ERR_UNAVAILABLE || topic->timeout_ms < KAFKA_TIMEOUT_MS ||
+        cli_interrupted() || hxs_steady_clock_us() - begun_us > KAFKA_TIMEOUT_MS * INT64_C(1000))
+        return false;
+    hxs_sleep_us(PAUSE_US);
+    return true;
+}
+
+#define RETURN_PATIENTLY(question, topic)                                                          \
+    for (int64_t begun_us = hxs_steady_clock_us();;) {                                             \
+        hxs_status answer = (question);                                                            \
+        if (!asks_again(answer, begun_us, (topic)))                                                \
+            return answer;                                                                         \
+    }
 
 static hxs_status take_description(kafka_topic *topic, const rd_kafka_TopicDescription_t *found,
                                    hxs_error *err) {
@@ -136,13 +156,16 @@ static hxs_status take_offsets(int64_t **out, const kafka_topic *topic,
     return HXS_OK;
 }
 
-static hxs_status list_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err) {
+static hxs_status ask_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err) {
     HXS_AUTO(kafka_list_free) rd_kafka_topic_partition_list_t *list = every_partition(topic, query);
     rd_kafka_poll(topic->client.handle, 0);
     HXS_TRY(checked(rd_kafka_offsets_for_times(topic->client.handle, list, topic->timeout_ms),
                     "the offsets of", topic->name, err));
     return take_offsets(out, topic, list, err);
 }
+
+static hxs_status list_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err){
+    RETURN_PATIENTLY(ask_offsets(out, topic, query, err), topic)}
 
 hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, hxs_error *err) {
     if (time_us <= 0)
@@ -159,8 +182,8 @@ hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, 
     return HXS_OK;
 }
 
-hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
-                               hxs_error *err) {
+static hxs_status ask_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
+                                    hxs_error *err) {
     HXS_AUTO(request_free)
     request call = request_new(topic, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
     HXS_AUTO(kafka_list_free) rd_kafka_topic_partition_list_t *list = every_partition(topic, -1);
@@ -174,6 +197,11 @@ hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *gr
     HXS_TRY(checked(rd_kafka_error_code(rd_kafka_group_result_error(found)), "the offsets of group",
                     group, err));
     return take_offsets(out, topic, rd_kafka_group_result_partitions(found), err);
+}
+
+hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
+                               hxs_error *err) {
+    RETURN_PATIENTLY(ask_group_offsets(out, topic, group, err), topic)
 }
 
 static hxs_status find_lags(int64_t **out, bool *has_committed, kafka_topic *topic,
@@ -211,8 +239,8 @@ hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *g
     return HXS_OK;
 }
 
-hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, const char *role,
-                                     hxs_error *err) {
+static hxs_status ask_members(kafka_topic *topic, const char *group, const char *role,
+                              hxs_error *err) {
     HXS_AUTO(request_free)
     request call = request_new(topic, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS);
     rd_kafka_DescribeConsumerGroups(topic->client.handle, &group, 1, call.options, call.queue);
@@ -239,6 +267,11 @@ hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, cons
                             group, id, rd_kafka_MemberDescription_host(member));
     }
     return HXS_OK;
+}
+
+hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, const char *role,
+                                     hxs_error *err) {
+    RETURN_PATIENTLY(ask_members(topic, group, role, err), topic)
 }
 
 /* The setting's value, or `otherwise` if the broker is too old to have it or will not tell. */

@@ -149,6 +149,14 @@ def test_a_recreated_topic_is_not_taken_for_a_replay(broker, topic, consume):
     assert consume() == (30, 0, 0)
 
 
+def test_members_can_start_together_with_the_broker(hexshift, broker, topic, state, start):
+    topic.send(records(events(100)))
+    broker.restart()
+    flags = [*topic.flags, "-G", topic.name, "--store", state, "--until-end", "--json"]
+    members = [start("consume", *flags, *QUICK_GROUP) for _ in range(2)]
+    assert sum(member.wait()["admitted"] for member in members) == 100
+
+
 def test_a_group_with_a_foreign_member_is_refused(broker, topic, consume):
     other = Consumer(broker.settings(group_id=topic.name, client_id="billing"))
     other.subscribe([topic.name])
