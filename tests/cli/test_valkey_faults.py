@@ -1,11 +1,12 @@
 """Outages, redirects, failovers and full servers, met by a command that is already connected."""
 
+import itertools
 import json
 import signal
 
 import pytest
 from support.documents import KEY, as_lines, assert_holds, documents
-from support.proxy import LossyProxy
+from support.proxy import LossyProxy, MeddlingProxy
 from support.valkey import wait_until
 
 CELLS = documents()
@@ -74,6 +75,63 @@ def test_a_lost_reply_doubles_nothing(hexshift, valkey, marker):
     assert proxy.lost == 1
     assert totals == {"imported": len(CELLS), "unchanged": 0}
     assert_holds(hexshift.export(valkey.url), CELLS)
+
+
+def assert_consumes_alike(hexshift, tmp_path, url):
+    """Enough cells that a batch takes several script calls, and events that it takes two pieces."""
+    file, reference = tmp_path / "events.csv", tmp_path / "reference"
+    hexshift("generate", "--events", 60_000, "--retries", 0.05, "-o", file)
+    results = []
+    for store in (reference, url):
+        hexshift("init", "--store", store, "--resolution", 8)
+        totals = hexshift.json("consume", file, "--store", store)
+        cells = hexshift("state", "export", "--counts", "--store", store).stdout
+        results.append((totals, cells))
+    assert results[0][0]["admitted"] == 60_000
+    assert results[0] == results[1]
+
+
+def test_scripts_may_be_flushed_amid_a_batch(hexshift, valkey, tmp_path):
+    def flush_first(command):
+        if b"EVALSHA" in command[:32]:
+            valkey.client.script_flush()
+
+    valkey("CONFIG RESETSTAT")
+    with MeddlingProxy(valkey, flush_first) as proxy:
+        assert_consumes_alike(hexshift, tmp_path, proxy.url)
+    assert count_of(valkey, "errorstats", "errorstat_NOSCRIPT", "count") > 0
+
+
+@pytest.mark.parametrize("code", ["TRYAGAIN", "LOADING", "CLUSTERDOWN"])
+def test_refusals_amid_a_batch_are_tried_again(hexshift, valkey, tmp_path, code):
+    seen = {b"HMGET": itertools.count(), b"EVAL": itertools.count()}
+    refused = set()
+
+    def refuse_every_third(command):
+        for name, numbers in seen.items():
+            if name in command[:32] and next(numbers) % 3 == 2:
+                refused.add(name)
+                return f"{code} not now"
+        return None
+
+    with MeddlingProxy(valkey, refuse_every_third) as proxy:
+        assert_consumes_alike(hexshift, tmp_path, proxy.url)
+    assert refused == set(seen)
+
+
+def test_a_cluster_that_is_down_is_waited_for(hexshift, start_cluster):
+    cluster = start_cluster()
+    job = Import(hexshift, cluster.url)
+    node = cluster.nodes[0]
+    node("CLUSTER DELSLOTS", 0)
+    wait_until(lambda: node("CLUSTER INFO")["cluster_state"] == "fail", "the cluster is down")
+    job.resume()
+    wait_until(
+        lambda: count_of(node, "errorstats", "errorstat_CLUSTERDOWN", "count"), "it has refused"
+    )
+    assert job.process.poll() is None
+    node("CLUSTER ADDSLOTS", 0)
+    job.assert_completes()
 
 
 @pytest.mark.parametrize("redirect", ["ASK", "MOVED"])
