@@ -6,7 +6,8 @@
 
 HXS_BEGIN
 
-/* Use it from one thread at a time, together with its store handle. */
+/* Use it from one thread at a time, together with its store handle. For a batch of tens of
+ * thousands of events, it runs a second thread until the call returns. */
 typedef struct hxs_consumer hxs_consumer;
 
 typedef enum {

@@ -1,12 +1,13 @@
 /* Applying a batch, in rounds: route the events that are left to slots, read what is new in those,
  * write each by one swap, and unblock the rest. Without a move or a rival, one round does it. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "consume/consumer.h"
 #include "consume/effects.h"
 
-enum { PENDING = UINT8_MAX, OFFSET_ID_SIZE = 40, PREFETCH_AHEAD = 8 };
+enum { PENDING = UINT8_MAX, OFFSET_ID_SIZE = 40, PREFETCH_AHEAD = 8, PIECE_EVENTS = 48 * 1024 };
 
 typedef struct {
     hxs_consumer *consumer;
@@ -23,6 +24,7 @@ typedef struct {
     hxs_cached_slot **slots; /* NULL if blocked */
     double *lat_deg, *lon_deg;
     hxs_cell *cells;
+    uint32_t *chosen; /* some of those places */
 
     size_t placed; /* how many have a slot */
     uint32_t *rows_by_slot;
@@ -51,7 +53,7 @@ static hxs_status allocate(batch *b, hxs_error *err) {
     b->consumer->scratch.failed = false;
     char *at =
         hxs_buffer_room(&b->consumer->scratch, n * (sizeof(hxs_id_print) + 6 * sizeof(uint64_t) +
-                                                    2 * sizeof(uint32_t) + 2));
+                                                    3 * sizeof(uint32_t) + 2));
     if (!at)
         return HXS_FAIL_MEMORY(err);
     b->prints = carve(&at, n * sizeof(hxs_id_print));
@@ -62,6 +64,7 @@ static hxs_status allocate(batch *b, hxs_error *err) {
     b->slots = carve(&at, n * sizeof(void *));
     b->blocked = carve(&at, n * sizeof(void *));
     b->rows = carve(&at, n * sizeof(uint32_t));
+    b->chosen = carve(&at, n * sizeof(uint32_t));
     b->rows_by_slot = carve(&at, n * sizeof(uint32_t));
     b->outcomes = carve(&at, n);
     b->maybe_ours = memset(carve(&at, n), 0, n);
@@ -107,10 +110,10 @@ static void block(batch *b, hxs_cached_region *region, bool needs_slot) {
     *(needs_slot ? &region->needs_slot : &region->is_blocked) = true;
 }
 
-static hxs_status assign_slot(batch *b, size_t i, hxs_error *err) {
+static hxs_status assign_slot(batch *b, size_t i, hxs_cell cell, hxs_error *err) {
     hxs_cached_region *region = b->regions[i];
     const hxs_slot_set *set = &region->record.current;
-    size_t at = hxs_slot_set_find(set, b->cells[i]);
+    size_t at = hxs_slot_set_find(set, cell);
     hxs_cached_slot *slot = at < set->count ? region->slots[at] : NULL;
     b->slots[i] = NULL;
     if (!slot || slot->count == 0) {
@@ -128,21 +131,43 @@ static hxs_status assign_slot(batch *b, size_t i, hxs_error *err) {
     return HXS_OK;
 }
 
+/* Lists the events whose regions have their state at this resolution, without a branch, since moved
+ * and unmoved regions' events alternate at random. */
+static size_t choose_places(batch *b, int resolution) {
+    size_t count = 0;
+    for (size_t i = 0; i < b->left; i++) {
+        b->chosen[count] = (uint32_t)i;
+        count += b->regions[i]->record.current.resolution == resolution;
+    }
+    return count;
+}
+
+static hxs_status find_moved_slots(batch *b, int resolution, hxs_error *err) {
+    size_t count = choose_places(b, resolution);
+    for (size_t k = 0; k < count; k++) {
+        b->lat_deg[k] = b->events->lat_deg[b->rows[b->chosen[k]]];
+        b->lon_deg[k] = b->events->lon_deg[b->rows[b->chosen[k]]];
+    }
+    HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, count, resolution, err));
+    for (size_t k = 0; k < count; k++)
+        HXS_TRY(assign_slot(b, b->chosen[k], b->cells[k], err));
+    return HXS_OK;
+}
+
 /* The position decides the slot, at whichever resolution its region's state now has. */
 static hxs_status find_slots(batch *b, hxs_error *err) {
-    unsigned resolutions = 0;
+    int own = b->consumer->cache.control.resolution;
+    size_t unmoved = choose_places(b, own);
+    for (size_t k = 0; k < unmoved; k++)
+        HXS_TRY(assign_slot(b, b->chosen[k], b->cells[b->chosen[k]], err));
+    if (unmoved == b->left)
+        return HXS_OK;
+    unsigned others = 0;
     for (size_t i = 0; i < b->left; i++)
-        resolutions |= 1U << b->regions[i]->record.current.resolution;
-    for (int resolution = b->consumer->cache.control.resolution;;) {
-        for (size_t i = 0; i < b->left && resolutions >> resolution & 1; i++)
-            if (b->regions[i]->record.current.resolution == resolution)
-                HXS_TRY(assign_slot(b, i, err));
-        resolutions &= ~(1U << resolution);
-        if (!resolutions)
-            return HXS_OK;
-        resolution = __builtin_ctz(resolutions);
-        HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, b->left, resolution, err));
-    }
+        others |= 1U << b->regions[i]->record.current.resolution;
+    for (others &= ~(1U << own); others; others &= others - 1)
+        HXS_TRY(find_moved_slots(b, __builtin_ctz(others), err));
+    return HXS_OK;
 }
 
 static hxs_span id_of(const batch *b, size_t row, char made[OFFSET_ID_SIZE]) {
@@ -281,19 +306,63 @@ static void take_back(batch *b, const hxs_cached_slot *slot) {
     }
 }
 
+/* Some of the slots that are being written. */
+typedef struct {
+    batch *b;
+    hxs_slot_list slots;
+    hxs_status status;
+    hxs_error error;
+} piece;
+
+/* Takes it from the end, where the quiet slots are, whose events cost the most to save. */
+static piece cut_piece(batch *b, size_t *end) {
+    size_t first = *end;
+    for (size_t events = 0; first > 0 && events < PIECE_EVENTS;)
+        events += slot_at(&b->writing, --first)->count;
+    piece cut = {b, {b->writing.items + first, *end - first}};
+    *end = first;
+    return cut;
+}
+
+static void *admit_piece(void *context) {
+    piece *next = context;
+    for (size_t i = 0; i < next->slots.count && next->status == HXS_OK; i++)
+        next->status = admit(next->b, slot_at(&next->slots, i), &next->error);
+    return NULL;
+}
+
+/* A second thread fills each piece while the store takes the one before. Only the caller's thread
+ * uses the store, and a small batch is one piece. */
+static hxs_status admit_and_save(batch *b, hxs_error *err) {
+    hxs_slot_list filled = {0};
+    for (size_t end = b->writing.count; end > 0;) {
+        piece next = cut_piece(b, &end);
+        pthread_t filler;
+        bool overlaps = filled.count > 0 && pthread_create(&filler, NULL, admit_piece, &next) == 0;
+        hxs_status saved = hxs_slots_save(b->consumer->cache.store, &filled, err);
+        if (overlaps)
+            pthread_join(filler, NULL);
+        else
+            admit_piece(&next);
+        HXS_TRY(saved);
+        if (next.status != HXS_OK)
+            return HXS_FAIL(err, next.status, "%s", next.error.message);
+        filled = next.slots;
+    }
+    return hxs_slots_save(b->consumer->cache.store, &filled, err);
+}
+
 static hxs_status write_slots(batch *b, hxs_error *err) {
     b->writing.count = 0;
     for (size_t i = 0; i < b->touched.count; i++) {
         hxs_cached_slot *slot = slot_at(&b->touched, i);
         HXS_TRY(hxs_held_slot_open(&slot->held, &slot->region->record, slot->at, err));
-        if (slot->held.slot.state != HXS_SLOT_OPEN) {
+        if (slot->held.slot.state == HXS_SLOT_OPEN)
+            HXS_TRY(hxs_slot_list_add(&b->writing, &slot->held, err));
+        else
             block(b, slot->region, false);
-            continue;
-        }
-        HXS_TRY(admit(b, slot, err));
-        HXS_TRY(hxs_slot_list_add(&b->writing, &slot->held, err));
     }
-    HXS_TRY(hxs_slots_save(b->consumer->cache.store, &b->writing, err));
+    HXS_TRY(admit_and_save(b, err));
     for (size_t i = 0; i < b->writing.count; i++) {
         hxs_cached_slot *slot = slot_at(&b->writing, i);
         if (slot->held.lost)

@@ -66,6 +66,9 @@ hxs_status hxs_cache_slot(hxs_cached_slot **out, hxs_cached_region *region, size
         HXS_TRY(HXS_NEW(slot, 1, err));
         hxs_held_slot_init(&slot->held, &region->record, &region->record.current, at);
         slot->held.follows[HXS_IDS] = true;
+        /* A new region's first slot is taken to be absent, until a lost save shows otherwise. */
+        slot->held.loaded =
+            region->is_new && region->record.generation == 0 && !region->record.current.inherited;
         slot->region = region;
         slot->at = at;
         region->slots[at] = slot;
@@ -137,6 +140,8 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     for (size_t i = 0; i < count; i++)
         records[i] = &cache->regions[cache->loaded_count + i]->record;
     HXS_TRY(hxs_records_load(cache->store, records, count, err));
+    for (size_t i = 0; i < count; i++)
+        ((hxs_cached_region *)records[i])->is_new = records[i]->stamp == HXS_ABSENT;
     HXS_TRY(hxs_regions_create(outdated, cache->store, &cache->control, records, count, err));
     cache->loaded_count = cache->count;
     return *outdated ? enter_next_epoch(cache, records[0], err)

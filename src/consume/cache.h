@@ -24,6 +24,7 @@ struct hxs_cached_region {
     size_t slot_count;
     hxs_id_index ids;
     int64_t used_us;
+    bool is_new;     /* had no record a moment ago */
     bool needs_slot; /* has events for a slot that is not in use */
     bool is_blocked; /* has events for a slot that is sealed, or for none */
 };

@@ -1,5 +1,6 @@
 #include "cli/consume/applier.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -251,6 +252,12 @@ hxs_status applier_start(applier **out, const applier_options *options, hxs_erro
     HXS_TRY(HXS_NEW(worker, 1, err));
     *worker = (applier){*options, .lock = PTHREAD_MUTEX_INITIALIZER, .settled = true};
     worker->filling = worker->loads;
+#ifdef M_TOP_PAD
+    /* A thread's heap otherwise grows a page at a time, which is a system call for every two new
+     * cells. Setting this fixes the size from which blocks are mapped, so that is raised too. */
+    mallopt(M_TOP_PAD, 16 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+#endif
     HXS_TRY(hxs_consumer_new(&worker->consumer, options->store, err));
     publish(worker);
     pthread_condattr_t steady;
