@@ -18,9 +18,17 @@ typedef struct {
     double above_per_s;  /* only regions whose rate is above this, unless it is 0 */
     size_t most_regions; /* the quietest so many */
     int64_t soak_us;
+
+    /* While events arrive, a run rests between chunks so as to work this share of the time, above 0
+     * and up to 1. Soaks count as rest, and it never rests while events wait for it. */
+    double duty;
 } hxs_wave_options;
 #define HXS_WAVE_OPTIONS_INIT                                                                      \
-    {.version = 1, .to = HXS_NO_TARGET, .most_regions = SIZE_MAX, .soak_us = HXS_DEFAULT_SOAK}
+    {.version = 1,                                                                                 \
+     .to = HXS_NO_TARGET,                                                                          \
+     .most_regions = SIZE_MAX,                                                                     \
+     .soak_us = HXS_DEFAULT_SOAK,                                                                  \
+     .duty = 0.25}
 
 typedef struct {
     const hxs_cell *regions; /* quietest first; borrowed from the plan */

@@ -187,6 +187,30 @@ static hxs_status seal(group *g, hxs_error *err) {
     return HXS_OK;
 }
 
+/* Adds up, over the sources' ids, the bytes that they hold and that they have ever held. */
+static void measure_sources(uint64_t *size, uint64_t *end, const group *g) {
+    *size = *end = 0;
+    for (const hxs_move *move = g->moves; move < g->moves + g->count; move++) {
+        for (size_t i = 0; i < move->source_count; i++) {
+            const hxs_log *log = &move->sources[i].held.slot.logs[HXS_IDS];
+            *size += hxs_log_size(log);
+            *end += hxs_log_end(log).position;
+        }
+    }
+}
+
+/* A copy that kept pausing might never catch up with a hot region, so it stops doing that once as
+ * many ids have arrived as there were to begin with. */
+static void give_way(const group *g, uint64_t first_size, uint64_t first_end) {
+    const hxs_pause *pause = &g->store->pause;
+    if (!pause->call || g->active[0]->is_sealed)
+        return;
+    uint64_t size, end;
+    measure_sources(&size, &end, g);
+    if (end <= first_end + first_size)
+        pause->call(pause->context);
+}
+
 static hxs_status run_group(group *g, hxs_error *err) {
     HXS_AUTO_FREE uint64_t *stamps = NULL;
     HXS_TRY(HXS_NEW(stamps, g->count, err));
@@ -194,7 +218,10 @@ static hxs_status run_group(group *g, hxs_error *err) {
         stamps[i] = g->moves[i].record->stamp;
     choose_active(g);
     HXS_TRY(read_sources(g, true, err));
+    uint64_t first_size, first_end;
+    measure_sources(&first_size, &first_end, g);
     for (choose_active(g); g->active_count > 0; choose_active(g)) {
+        give_way(g, first_size, first_end);
         HXS_TRY(read_sources(g, false, err));
         HXS_TRY(copy_chunk(g, err));
         HXS_TRY(commit(g, err));

@@ -228,6 +228,10 @@ static hxs_status make_plan(hxs_plan *plan, planner *p, hxs_error *err) {
     hxs_store *store = p->store;
     if (p->options->version != 1)
         return HXS_FAIL(err, HXS_ERR_INPUT, "start the options from HXS_WAVE_OPTIONS_INIT");
+    if (!(p->options->duty > 0 && p->options->duty <= 1))
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "the duty is a share of the time, above 0 and up to 1, not %g",
+                        p->options->duty);
     HXS_TRY(hxs_control_load(&p->control, store, err));
     HXS_TRY(find_target(&plan->to, p, err));
     HXS_TRY(measure_round_trip(&plan->round_trip_us, store, err));

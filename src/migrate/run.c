@@ -90,6 +90,20 @@ typedef struct {
     hxs_error error;
 } moving;
 
+/* After a failure or a request to stop, the chunk at hand is ended at full speed. */
+static void rest(void *context) {
+    moving *m = context;
+    int64_t rest_us = 0;
+    if (m->status == HXS_OK)
+        m->status = hxs_pace_rest_due(&rest_us, &m->run->pace, &m->error);
+    if (rest_us == 0)
+        return;
+    int64_t began_us = hxs_steady_clock_us();
+    hxs_sleep_us(rest_us);
+    hxs_pace_rested(&m->run->pace, began_us);
+    m->status = hxs_runner_report(m->run, HXS_MOVER_MOVING, &m->error);
+}
+
 static bool report_moves(void *context, size_t done, size_t total) {
     moving *m = context;
     hxs_mover *mover = &m->run->note.mover;
@@ -97,7 +111,8 @@ static bool report_moves(void *context, size_t done, size_t total) {
     mover->moving_count -= more;
     mover->moved_count += more;
     mover->done += more;
-    m->status = hxs_runner_report(m->run, HXS_MOVER_MOVING, &m->error);
+    if (m->status == HXS_OK)
+        m->status = hxs_runner_report(m->run, HXS_MOVER_MOVING, &m->error);
     return m->status == HXS_OK;
 }
 
@@ -106,8 +121,10 @@ static hxs_status move_and_watch(hxs_runner *run, bool soaks, hxs_error *err) {
     HXS_TRY(hxs_wave_check_look(&run->check, false, err));
     if (!wave->resumed) {
         moving m = {run};
+        run->store->pause = (hxs_pause){rest, &m};
         hxs_status status = hxs_migrate_move(run->store, wave->regions, wave->region_count,
                                              &(hxs_progress){report_moves, &m}, err);
+        run->store->pause = (hxs_pause){0};
         if (m.status != HXS_OK)
             return HXS_FAIL(err, m.status, "%s", m.error.message);
         HXS_TRY(status);
@@ -168,6 +185,7 @@ static hxs_status run_plan(hxs_runner *run, const hxs_plan *plan, bool soaks, hx
     mover->wave_count += plan->wave_count;
     size_t busiest = HXS_MIN(listed, HXS_PULSE_REGIONS);
     run->pulse = (hxs_pulse){run->store, plan->regions + listed - busiest, busiest};
+    run->pace = (hxs_pace){soaks ? run->options->duty : 1, run->pulse, hxs_steady_clock_us()};
     hxs_status status = HXS_OK;
     for (size_t i = 0; i < plan->wave_count && status == HXS_OK; i++)
         status = run_wave(run, &plan->waves[i], soaks, err);

@@ -4,7 +4,7 @@
 
 #include "migrate/check.h"
 #include "migrate/mover.h"
-#include "migrate/pulse.h"
+#include "migrate/pace.h"
 #include "migrate/trend.h"
 
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
     const hxs_wave *wave;
     hxs_wave_check check; /* of that wave; empty before the first */
     hxs_pulse pulse;
+    hxs_pace pace;
     hxs_trend lag_before, lag_now;
 } hxs_runner;
 

@@ -82,7 +82,9 @@ static hxs_status watch(hxs_runner *run, hxs_mover_stage stage, int64_t least_us
             int64_t took_us = hxs_steady_clock_us() - now_us;
             next_check_us = now_us + HXS_MAX(HXS_US_PER_S, REST_PER_CHECK * took_us);
         }
+        int64_t nap_began_us = hxs_steady_clock_us();
         hxs_sleep_us(HXS_MIN(left_us, NAP_US));
+        hxs_pace_rested(&run->pace, nap_began_us);
     }
 }
 

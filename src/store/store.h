@@ -5,9 +5,16 @@
 #include "base/buffer.h"
 #include "store/backend.h"
 
+/* Called between the chunks of a move, when no event is waiting for it. It may sleep. */
+typedef struct {
+    void (*call)(void *context);
+    void *context;
+} hxs_pause;
+
 struct hxs_store {
     hxs_backend *backend;
     uint64_t stamp_seed;
+    hxs_pause pause; /* zeroed, moves go at full speed */
 
     /* The layout as last seen, so that polling it reads only a stamp. */
     uint64_t layout_stamp;

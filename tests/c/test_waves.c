@@ -1,7 +1,7 @@
 /* What stops or holds a run, where a test of the command would have to forge a slot or wait. */
 #include "cells/views.h"
 #include "migrate/mover.h"
-#include "migrate/pulse.h"
+#include "migrate/pace.h"
 #include "migrate/trend.h"
 #include "support/fleet.h"
 #include "support/testing.h"
@@ -95,6 +95,83 @@ static void ids_that_expire_during_a_wave_are_no_alarm(void **state) {
     hxs_store_close(plot.store);
 }
 
+typedef struct {
+    hxs_store *store;
+    fleet events;
+    size_t sent, burst, pauses;
+} bystander;
+
+/* A consumer has to help a sealed move along, so the time that it waits shows any seal. */
+static void consume_in_pause(void *context) {
+    bystander *by = context;
+    hxs_pause pause = by->store->pause;
+    by->store->pause = (hxs_pause){0};
+    hxs_consumer *consumer;
+    assert_ok(hxs_consumer_new(&consumer, by->store, &test_error));
+    assert_uint_in_range(by->sent + by->burst, 0, by->events.count);
+    fleet_apply(consumer, &by->events, by->sent, by->sent + by->burst);
+    assert_int_equal(hxs_consumer_totals_of(consumer)->waited_us, 0);
+    hxs_consumer_free(consumer);
+    by->sent += by->burst;
+    by->pauses++;
+    by->store->pause = pause;
+}
+
+static void a_move_pauses_unless_events_wait_or_outrun_it(void **state) {
+    (void)state;
+    enum { HELD = 100000 }; /* more than one chunk */
+    static const size_t bursts[] = {10, HELD * 3 / 2};
+    for (size_t i = 0; i < HXS_COUNT_OF(bursts); i++) {
+        bystander by = {new_store(5, NULL), fleet_around(30.27, -97.74, 0.001, 4 * HELD, 1), HELD,
+                        bursts[i]};
+        fleet_consume(by.store, &by.events, 0, HELD);
+        assert_ok(hxs_migrate_start(by.store, 6, &test_error));
+        by.store->pause = (hxs_pause){consume_in_pause, &by};
+        hxs_cell cell = fleet_cell(&by.events, 0, 5);
+        assert_ok(hxs_migrate_move(by.store, &cell, 1, NULL, &test_error));
+        assert_true(by.burst > HELD ? by.pauses == 1 : by.pauses > 1);
+        hxs_region region;
+        assert_ok(hxs_regions_read(&region, by.store, &cell, 1, &test_error));
+        assert_true(region.moved);
+        assert_int_equal(region.counts.event_count, by.sent);
+        fleet_free(&by.events);
+        hxs_store_close(by.store);
+    }
+}
+
+static int64_t rest_after_working(hxs_pace *pace, int64_t worked_us) {
+    int64_t rest_us;
+    pace->counted_us = hxs_steady_clock_us() - worked_us;
+    pace->owed_us = pace->pulse_due_us = 0;
+    assert_ok(hxs_pace_rest_due(&rest_us, pace, &test_error));
+    return rest_us;
+}
+
+static void a_mover_rests_only_while_events_arrive(void **state) {
+    (void)state;
+    hxs_store *store = new_store(5, NULL);
+    fleet events = fleet_around(30.27, -97.74, 0.001, 10, 1);
+    hxs_cell cell = fleet_cell(&events, 0, 5);
+    hxs_pace pace = {0.25, {store, &cell, 1}};
+    assert_int_equal(rest_after_working(&pace, 20000), 0);
+    assert_int_equal(rest_after_working(&pace, 20000), 0);
+    fleet_consume(store, &events, 0, 10);
+    assert_int_in_range(rest_after_working(&pace, 20000), 60000, 250000);
+    pace.duty = 1;
+    assert_int_equal(rest_after_working(&pace, 20000), 0);
+    pace.duty = 0.25;
+    pace.pulse.changed_us -= 2 * HXS_US_PER_S;
+    assert_int_equal(rest_after_working(&pace, 20000), 0);
+
+    hxs_wave_options options = HXS_WAVE_OPTIONS_INIT;
+    options.duty = 25;
+    assert_ok(hxs_migrate_start(store, 6, &test_error));
+    assert_fails(hxs_migrate_run(NULL, store, &options, NULL, &test_error), HXS_ERR_INPUT,
+                 "up to 1");
+    fleet_free(&events);
+    hxs_store_close(store);
+}
+
 static void a_run_that_gives_no_sign_of_life_is_lost(void **state) {
     (void)state;
     hxs_store *store = new_store(7, NULL);
@@ -178,6 +255,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_error_of_one_event_shows_beside_traffic),
         cmocka_unit_test(ids_that_expire_during_a_wave_are_no_alarm),
+        cmocka_unit_test(a_move_pauses_unless_events_wait_or_outrun_it),
+        cmocka_unit_test(a_mover_rests_only_while_events_arrive),
         cmocka_unit_test(a_run_that_gives_no_sign_of_life_is_lost),
         cmocka_unit_test(a_stream_that_falls_silent_is_not_taken_for_idle),
         cmocka_unit_test(only_lag_that_grows_faster_than_before_holds_a_wave),

@@ -32,6 +32,8 @@ static const cli_option wave_options[] = {
     {"above", "RATE", OPTION_NUMBER, AT(waves.above_per_s), "only regions above RATE events/s"},
     {"soak", "D", OPTION_DURATION, AT(waves.soak_us),
      "watch each wave this long (default: 5m, if events are arriving)"},
+    {"duty", "SHARE", OPTION_NUMBER, AT(waves.duty),
+     "while events arrive, work this share of the time (default: 0.25)"},
     {0},
 };
 static const cli_option run_options[] = {
