@@ -43,6 +43,7 @@ class Store:
     def empty(self) -> None:
         for server in self.servers:
             server.flush()
+            server.rewrite_log()  # or each run would decide how many rewrites the next one meets
         if not self.servers:
             shutil.rmtree(self.location, ignore_errors=True)
 

@@ -90,6 +90,17 @@ class Server:
     def flush(self):
         self("FLUSHALL", "SYNC")
 
+    def rewrite_log(self):
+        """A server rewrites its log whenever that has doubled, so this sets where it counts from."""
+
+        def is_idle():
+            info = self.client.info("persistence")
+            return not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"])
+
+        wait_until(is_idle, "no rewrite is under way")
+        self.client.bgrewriteaof()
+        wait_until(is_idle, "the log is rewritten")
+
     def wait_for_replicas(self, count):
         def online():
             info = self.client.info("replication")
