@@ -242,14 +242,17 @@ static inline double degrees_at(const struct ArrowArray *column, column_form for
     return point_coordinate(hxs_text_at(texts_of(column), row), form == AS_POINT_Y);
 }
 
+/* A value that is there but is no time must not pass for a missing one. */
 static inline int64_t time_at(const struct ArrowArray *column, column_form form, size_t row) {
-    const void *values = column->buffers[1];
-    if (is_null(column, row))
+    const int64_t not_a_time = INT64_MAX;
+    const double *reals = column->buffers[1];
+    const int64_t *integers = column->buffers[1];
+    if (is_null(column, row) || (form == AS_REAL && isnan(reals[row])))
         return HXS_NO_TIME;
-    if (form == AS_REAL)
-        return hxs_time_from_real(((const double *)values)[row]);
-    int64_t number = ((const int64_t *)values)[row];
-    return form == AS_INTEGER ? hxs_time_from_integer(number) : number;
+    int64_t time_us = form == AS_REAL      ? hxs_time_from_real(reals[row])
+                      : form == AS_INTEGER ? hxs_time_from_integer(integers[row])
+                                           : integers[row];
+    return time_us == HXS_NO_TIME ? not_a_time : time_us;
 }
 
 /* Hands on the array's own buffers, if every row is usable as it stands. */

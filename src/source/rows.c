@@ -129,6 +129,10 @@ static row_fault position_fault(double lat_deg, double lon_deg, bool missing) {
     return metres ? FAULT_NOT_DEGREES : FAULT_OUT_OF_RANGE;
 }
 
+static inline bool is_unreadable(int64_t time_us) {
+    return (time_us != HXS_NO_TIME) & !hxs_time_is_valid(time_us);
+}
+
 static inline bool in_range(const source_options *options, int64_t time_us) {
     return time_us >= options->since_us &&
            (options->until_us == HXS_NO_TIME || time_us < options->until_us);
@@ -228,6 +232,9 @@ void rows_add_typed(row_batch *batch, const row_numbers *numbers, const hxs_span
     if (!numbers->time_us && batch->columns->name[ROLE_TIME]) {
         time = time_text(joined, batch, values);
         time_fault = read_one_time(&time_us, batch->rules, time);
+    } else if (is_unreadable(time_us)) {
+        time = hxs_span_of("a year outside 1 to 9999");
+        time_fault = FAULT_TIME;
     }
     if (time_fault == NO_FAULT && source_has_range(options)) {
         if (time_us == HXS_NO_TIME)
@@ -265,6 +272,8 @@ bool rows_pass_whole(row_batch *batch, const hxs_events *events) {
         unfit += !((fabs(lat_deg) <= 90) & (lon_deg >= -180) & (lon_deg <= 360));
         wide += fabs(lon_deg) > 90;
     }
+    for (size_t i = 0; events->time_us && i < events->count; i++)
+        unfit += is_unreadable(events->time_us[i]);
     for (size_t i = 0; source_has_range(options) && i < events->count; i++)
         unfit += events->time_us[i] == HXS_NO_TIME || !in_range(options, events->time_us[i]);
     if (unfit)
