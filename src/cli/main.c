@@ -1,5 +1,7 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/reference.h"
@@ -18,7 +20,18 @@ static const cli_command root = {
     .subcommands = (const cli_command *const[]){EACH_COMMAND(ADDRESS) NULL},
 };
 
+/* LMDB reads through a memory map, so a page that its file lacks is a signal and not an error. */
+static void report_missing_page(int signal_number) {
+    static const char message[] =
+        "hexshift: part of a file could not be read. If a store is in use, its data.mdb is damaged "
+        "or cut short: copy it again, or make a new store and import a backup\n";
+    (void)signal_number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_FAILED);
+}
+
 int main(int argc, char **argv) {
+    signal(SIGBUS, report_missing_page);
     int code = EXIT_DONE;
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         printf("hexshift %s\n", hxs_version());

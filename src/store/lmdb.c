@@ -62,14 +62,29 @@ static MDB_val *page_key(key *out, const char *name, uint64_t number) {
     return &out->value;
 }
 
-static hxs_status failure(const lmdb *store, int code, hxs_error *err) {
-    bool damaged = code == MDB_CORRUPTED || code == MDB_INVALID || code == MDB_PAGE_NOTFOUND ||
-                   code == MDB_VERSION_MISMATCH;
+static bool means_damage(int code) {
+    return code == MDB_CORRUPTED || code == MDB_INVALID || code == MDB_PAGE_NOTFOUND ||
+           code == MDB_VERSION_MISMATCH;
+}
+
+static const char *advice_for(int code) {
+    if (means_damage(code))
+        return "; it is damaged, so make a new store, and import a backup or consume the source "
+               "again";
     /* LMDB reports a short write, which a full disk causes, as EIO. */
-    bool full = code == ENOSPC || code == EIO || code == EFBIG;
-    return HXS_FAIL(err, damaged ? HXS_ERR_CORRUPT : HXS_ERR_IO, "store %s: %s%s",
-                    store->base.label, mdb_strerror(code),
-                    full ? "; if the disk is full, free some space and run the command again" : "");
+    if (code == ENOSPC || code == EIO || code == EFBIG)
+        return "; if the disk is full, free some space and run the command again";
+    if (code == EACCES || code == EROFS)
+        return "; even reading takes a lock in the folder, so make it writable or use a copy";
+    return code == ENOENT || code == ENOTDIR ? "; name a folder whose parent exists" : "";
+}
+
+static hxs_status failure(const lmdb *store, int code, hxs_error *err) {
+    hxs_status status = means_damage(code)                  ? HXS_ERR_CORRUPT
+                        : code == ENOENT || code == ENOTDIR ? HXS_ERR_INPUT
+                                                            : HXS_ERR_IO;
+    return HXS_FAIL(err, status, "store %s: %s%s", store->base.label, mdb_strerror(code),
+                    advice_for(code));
 }
 
 static int resize_map(environment *shared, bool grow) {

@@ -7,6 +7,7 @@
 
 #include "base/timestamp.h"
 #include "cli/cli.h"
+#include "cli/save.h"
 #include "cli/traffic.h"
 #include "source/duckdb.h"
 
@@ -98,7 +99,7 @@ static hxs_status write_text(FILE *out, const traffic_options *options, const te
             at = put_text(at, format->end);
         }
         fwrite(chunk, 1, (size_t)(at - chunk), out);
-        if (out != stdout)
+        if (out != stdout && !ferror(out))
             cli_progress(rows / all_rows, "generating");
     }
     return HXS_OK;
@@ -112,7 +113,7 @@ static hxs_status write_text_file(const char *path, const traffic_options *optio
     hxs_status status = write_text(out, options, format, err);
     bool failed = ferror(out);
     if (fclose(out) != 0 || failed)
-        return HXS_FAIL(err, HXS_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+        return cli_save_failed(path, errno, err);
     return status;
 }
 

@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/profile/reading.h"
 #include "cli/save.h"
 #include "cli/source_report.h"
+#include "source/file_list.h"
 
 #define UNSET (-1)
 
@@ -48,6 +50,29 @@ static int32_t small_count(int64_t value) {
     return (int32_t)HXS_MIN(HXS_MAX(value, 0), INT32_MAX);
 }
 
+static hxs_status refuse_to_overwrite_input(const arguments *args, hxs_error *err) {
+    const char *outputs[] = {args->html, args->geojson, args->csv};
+    HXS_AUTO(file_list_free) file_list inputs = {0};
+    for (size_t n = 0; n < HXS_COUNT_OF(outputs); n++) {
+        struct stat output, input;
+        if (!outputs[n] || stat(outputs[n], &output) != 0 || !S_ISREG(output.st_mode))
+            continue;
+        if (!inputs.count && args->source.files.count)
+            HXS_TRY(file_list_expand(&inputs, args->source.files, err));
+        for (size_t i = 0; i < inputs.count; i++) {
+            const listed_file *file = &inputs.items[i];
+            const char *path = strcmp(file->path, "-") == 0 ? "/dev/stdin" : file->path;
+            if (stat(path, &input) == 0 && input.st_dev == output.st_dev &&
+                input.st_ino == output.st_ino)
+                return HXS_FAIL(
+                    err, HXS_ERR_INPUT,
+                    "%s is being profiled, and would be overwritten; write to another file",
+                    outputs[n]);
+        }
+    }
+    return HXS_OK;
+}
+
 static hxs_status settle_options(arguments *args, hxs_error *err) {
     hxs_profile_options *options = &args->profile;
     if (args->resolutions && !parse_resolutions(&options->resolutions, args->resolutions))
@@ -71,7 +96,7 @@ static hxs_status settle_options(arguments *args, hxs_error *err) {
     options->consumers = small_count(args->consumers);
     options->threads = small_count(args->source.threads);
     options->keep_cells = args->html || args->geojson || args->csv;
-    return HXS_OK;
+    return refuse_to_overwrite_input(args, err);
 }
 
 /* A topic tells what the flags leave open. */
@@ -128,6 +153,7 @@ static hxs_status report(const arguments *args, profile_reading *reading, hxs_er
     HXS_TRY((args->json ? hxs_profile_to_json : hxs_profile_to_table)(&text, result, err));
     cli_progress_clear();
     printf("%s%s", text, args->json ? "\n" : "");
+    fflush(stdout); /* so that a failure to save is the last line */
     return save_files(args, result, err);
 }
 

@@ -77,6 +77,10 @@ hxs_status profile_reading_run(profile_reading *reading, const hxs_profile_optio
     feeding job = {.from = reading->from, .profile = profile, .main_thread = pthread_self()};
     int threads = hxs_threads_or_cores(options->threads);
     HXS_TRY(hxs_run_jobs(feed, &job, (size_t)threads, threads, err));
+    if (job.rows == 0 && source_has_range(&reading->input))
+        return HXS_FAIL(
+            err, HXS_ERR_INPUT,
+            "there are no events to profile between --since and --until; widen the range");
     cli_progress(-1, "Finding the peaks of %s rows", HXS_NUMBER(job.rows));
     HXS_TRY(hxs_profile_finish(&reading->result, profile, err));
     return describe_input(reading, err);

@@ -1,0 +1,81 @@
+"""Damaged stores, full disks and slips of the hand: a clear error, and nothing lost."""
+
+import os
+import resource
+import signal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+
+@pytest.fixture
+def day(hexshift, tmp_path):
+    path = tmp_path / "day.csv"
+    hexshift("generate", "--events", 3000, "--output", path)
+    return path
+
+
+def small_files():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+
+@pytest.mark.parametrize("size", [100, 20_000])
+def test_a_store_that_was_cut_short_is_an_error(hexshift, day, tmp_path, size):
+    at = ["--store", tmp_path / "store"]
+    hexshift("init", *at, "--resolution", 7)
+    hexshift("consume", day, *at)
+    os.truncate(tmp_path / "store" / "data.mdb", size)
+    for command in (["state", "export"], ["consume", day], ["migrate", "status"]):
+        assert "import a backup" in hexshift(*command, *at, code=1).stderr
+
+
+def test_a_store_in_a_missing_folder_is_bad_usage(hexshift, tmp_path):
+    done = hexshift("init", "--store", tmp_path / "a" / "b", "--resolution", 7, code=2)
+    assert "whose parent exists" in done.stderr
+
+
+def test_a_failed_write_names_its_cause_and_leaves_no_part(hexshift, day, tmp_path):
+    out = tmp_path / "out.csv"
+    for command in (["generate", "--events", 5000, "--output"], ["profile", day, "--html"]):
+        done = hexshift(*command, out, code=1, preexec_fn=small_files)
+        assert "File too large" in done.stderr
+        assert not out.exists()
+
+
+@pytest.mark.parametrize("flag", ["--csv", "--geojson", "--html"])
+def test_profile_does_not_overwrite_its_input(hexshift, day, flag):
+    before = day.read_bytes()
+    for operand in (day, day.parent, day.with_name("*.csv"), "-"):
+        with day.open() as rows:
+            done = hexshift("profile", operand, flag, day, stdin=rows, code=2)
+        assert "would be overwritten" in done.stderr
+    assert day.read_bytes() == before
+
+
+def test_an_empty_time_range_is_named(hexshift, day):
+    assert "--since" in hexshift("profile", day, "--since", "2090-01-01", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "unit", "beyond"),
+    [
+        (pa.timestamp("us"), 10**6, 2**62),
+        (pa.timestamp("us", "UTC"), 10**6, 2**63 - 1),
+        (pa.timestamp("ms"), 10**3, -(10**15)),
+        (pa.int64(), 1, -9 * 10**10),
+        (pa.float64(), 1, float("inf")),
+    ],
+)
+@pytest.mark.parametrize("missing", [[], [None]])
+def test_a_parquet_time_beyond_the_calendar_is_rejected(
+    hexshift, tmp_path, kind, unit, beyond, missing
+):
+    times = [(1_780_000_000 + second) * unit for second in (0, 7, 100)] + [beyond, *missing]
+    places = [52.5] * len(times)
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"lat": places, "lon": places, "time": pa.array(times, kind)}), path)
+    result = hexshift.json("profile", path)
+    assert (result["events"], result["rejected"]) == (len(times) - 1, 1)
+    assert result["span_seconds"] == 100
