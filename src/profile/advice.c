@@ -39,6 +39,8 @@ static hxs_status on_point_source(const hxs_study *study, hxs_error *err) {
                    HXS_NUMBER(ceil(finest->hottest_rate / result->limit_per_s)));
 }
 
+#define AMPLE_HEADROOM 1.2
+
 static hxs_status on_partitions(hxs_profile_result *result, hxs_error *err) {
     const hxs_recommendation *plan = &result->recommendation;
     const hxs_profile_options *options = &result->options;
@@ -55,14 +57,24 @@ static hxs_status on_partitions(hxs_profile_result *result, hxs_error *err) {
     if (options->consumers)
         snprintf(consumers, sizeof consumers, " and %d consumer%s", plan->consumers,
                  HXS_PLURAL(plan->consumers));
+    char growth[64];
+    if (plan->headroom < 2)
+        snprintf(growth, sizeof growth, "by %.0f%%", floor(100 * (plan->headroom - 1) + 1e-6));
+    else
+        snprintf(growth, sizeof growth, "%s times", HXS_NUMBER(plan->headroom));
     HXS_TRY(hxs_say(&result->advice, err,
                     "Use resolution %d%s with %d partition%s%s: replayed through %s, the busiest "
-                    "%s peaks at %s/s, so traffic can grow %s times before it passes %s/s.",
+                    "%s peaks at %s/s, so traffic can grow %s before it passes %s/s.",
                     plan->resolution, plan->salted ? ", salted," : "", plan->partitions,
                     HXS_PLURAL(plan->partitions), consumers,
                     hxs_partitioner_name(options->partitioner),
                     options->consumers ? "consumer" : "partition", HXS_NUMBER(plan->hottest_rate),
-                    HXS_NUMBER(plan->headroom), HXS_NUMBER(result->limit_per_s)));
+                    growth, HXS_NUMBER(result->limit_per_s)));
+    if (plan->headroom < AMPLE_HEADROOM)
+        HXS_TRY(hxs_say(&result->advice, err,
+                        "That is the least that holds today. For a plan that also holds with half "
+                        "as much traffic again, profile with --scale %.6g.",
+                        1.5 * options->scale));
     if (options->partitions && plan->partitions > options->partitions)
         return hxs_say(&result->advice, err,
                        "Adding partitions moves keys too: most cells will hash to another "
@@ -111,30 +123,39 @@ static hxs_status on_current(hxs_profile_result *result, hxs_error *err) {
                    row->resolution);
 }
 
-static void name_next_command(hxs_profile_result *result) {
+/* The next command is one command, to be pasted as it is. Any other step is a sentence. */
+static hxs_status on_next_steps(hxs_profile_result *result, hxs_error *err) {
     const hxs_profile_options *options = &result->options;
-    int resolution = result->recommendation.resolution;
+    const hxs_recommendation *plan = &result->recommendation;
     char *out = result->next_command;
-    if (resolution == HXS_NO_RESOLUTION)
-        return;
-    if (options->current != HXS_NO_RESOLUTION && options->current != resolution)
-        snprintf(out, sizeof result->next_command, "hexshift migrate start --store STORE --to %d",
-                 resolution);
-    else if (result->recommendation.salted)
-        snprintf(out, sizeof result->next_command,
-                 "hexshift layout apply --store STORE PROFILE.json  # saved from --json; the store "
-                 "must be at resolution %d",
-                 resolution);
-    else if (options->current == HXS_NO_RESOLUTION)
-        snprintf(out, sizeof result->next_command,
-                 "hexshift init --store STORE --resolution %d  # or, if it is live: hexshift "
-                 "migrate start --store STORE --to %d",
-                 resolution, resolution);
+    size_t size = sizeof result->next_command;
+    bool is_live = options->current != HXS_NO_RESOLUTION;
+    if (plan->resolution == HXS_NO_RESOLUTION)
+        return HXS_OK;
+    if (!is_live) {
+        bool usual = options->partitioner == HXS_PARTITIONER_MURMUR2;
+        snprintf(out, size, "hexshift init --store STORE --resolution %d%s%s", plan->resolution,
+                 usual ? "" : " --partitioner ",
+                 usual ? "" : hxs_partitioner_name(options->partitioner));
+        HXS_TRY(hxs_say(&result->advice, err,
+                        "If the stream is already live at another resolution, move it with "
+                        "`hexshift migrate start --store STORE --to %d`.",
+                        plan->resolution));
+    } else if (options->current != plan->resolution) {
+        snprintf(out, size, "hexshift migrate start --store STORE --to %d", plan->resolution);
+    } else if (plan->salted) {
+        snprintf(out, size, "hexshift layout apply --store STORE PROFILE.json");
+    }
+    if (!plan->salted)
+        return HXS_OK;
+    return hxs_say(&result->advice, err,
+                   "To salt, save this profile with --json, and run `hexshift layout apply --store "
+                   "STORE PROFILE.json` once the store is at, or moving to, resolution %d.",
+                   plan->resolution);
 }
 
 hxs_status hxs_study_advise(hxs_study *study, hxs_error *err) {
     hxs_profile_result *result = study->result;
-    name_next_command(result);
     HXS_TRY(on_current(result, err));
     if (result->choice.cause == HXS_CAUSE_POINT_SOURCE)
         HXS_TRY(on_point_source(study, err));
@@ -143,5 +164,6 @@ hxs_status hxs_study_advise(hxs_study *study, hxs_error *err) {
                         "Raise --max-cells if your state and monitoring can carry that many, or "
                         "give consumers the capacity for a coarser resolution."));
     HXS_TRY(on_partitions(result, err));
-    return on_assets(result, err);
+    HXS_TRY(on_assets(result, err));
+    return on_next_steps(result, err);
 }

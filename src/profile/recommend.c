@@ -125,7 +125,8 @@ static hxs_status number_keys(search *s, hxs_error *err) {
     return hxs_tally_open(&s->keys, s->first_key[cells], err);
 }
 
-/* Replaces the recommendation if this resolution holds on fewer consumers. */
+/* Replaces the recommendation if this resolution holds on fewer consumers. The current one wins a
+ * tie, since it needs no migration. */
 static hxs_status try_level(hxs_study *study, size_t index, bool salted, hxs_error *err) {
     hxs_profile_result *result = study->result;
     const hxs_timeline *timeline = &study->timeline;
@@ -156,7 +157,9 @@ static hxs_status try_level(hxs_study *study, size_t index, bool salted, hxs_err
     }
     hxs_recommendation *best = &result->recommendation;
     double rate = hxs_rate_of(result, s.hottest);
-    if (s.partitions <= s.most && (!best->consumers || (int32_t)s.consumers < best->consumers))
+    bool is_current = result->resolutions[index].resolution == result->options.current;
+    if (s.partitions <= s.most &&
+        (!best->consumers || (int32_t)s.consumers < best->consumers + is_current))
         *best = (hxs_recommendation){result->resolutions[index].resolution,
                                      (int32_t)s.partitions,
                                      (int32_t)s.consumers,

@@ -19,9 +19,10 @@ static int64_t events_in(const hxs_window *windows, size_t first, size_t end) {
  * gap of over a month, and longer than itself, with at most 1% of the events beyond. Clocks that
  * were never set, which count from the epoch, are left out up to a half. */
 static void find_body(const hxs_window *windows, size_t *first, size_t *end) {
-    int64_t total = events_in(windows, *first, *end), few = HXS_MAX(total / 100, 1), before = 0;
-    if (total < 8)
+    int64_t total = events_in(windows, *first, *end), before = 0;
+    if (total == 0)
         return;
+    int64_t few = total < 8 ? 0 : HXS_MAX(total / 100, 1);
     size_t low = *first;
     while (2 * (before + windows[low].events) <= total)
         before += windows[low++].events;
