@@ -48,7 +48,6 @@ hxs_status hxs_rule_parse(hxs_rule *out, const char *name, hxs_error *err);
 
 #define HXS_MAX_FIELDS 64
 #define HXS_MAX_SUMS 15
-#define HXS_FIELD_NAME_SIZE 128
 
 typedef struct {
     char name[HXS_FIELD_NAME_SIZE];
@@ -82,6 +81,10 @@ hxs_status hxs_store_refresh_layout(hxs_layout *layout, hxs_store *store, hxs_er
 /* Replaces the salted cells. No state moves. */
 hxs_status hxs_store_set_salts(hxs_store *store, const hxs_salt *salts, size_t count,
                                hxs_error *err);
+
+/* The same, with buckets that are picked by the field `salt_by` instead of the asset. */
+hxs_status hxs_store_set_salts_by(hxs_store *store, const hxs_salt *salts, size_t count,
+                                  const char *salt_by, hxs_error *err);
 
 HXS_END
 

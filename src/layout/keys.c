@@ -2,6 +2,7 @@
 #include <hexshift/layout.h>
 
 #include "layout/cell_text.h"
+#include "layout/salts.h"
 
 enum { BLOCK_ROWS = 512 };
 
@@ -57,6 +58,7 @@ static void add_buckets(hxs_key *keys, const hxs_layout *layout, const hxs_cell 
 
 hxs_status hxs_layout_keys(hxs_key *keys, const hxs_layout *layout, const hxs_events *events,
                            hxs_error *err) {
+    const hxs_texts *salt_values = hxs_layout_salt_values(layout, events);
     for (size_t first = 0; first < events->count; first += BLOCK_ROWS) {
         size_t rows = HXS_MIN(events->count - first, (size_t)BLOCK_ROWS);
         const double *lat_deg = events->lat_deg + first, *lon_deg = events->lon_deg + first;
@@ -69,7 +71,8 @@ hxs_status hxs_layout_keys(hxs_key *keys, const hxs_layout *layout, const hxs_ev
             keys[first + row] = (hxs_key){cells[row], HXS_NO_BUCKET, bare};
         }
         if (layout->salt_count > 0)
-            add_buckets(keys + first, layout, cells, events->asset, first, rows);
+            add_buckets(keys + first, layout, cells, salt_values ? *salt_values : events->asset,
+                        first, rows);
     }
     return HXS_OK;
 }

@@ -25,11 +25,13 @@ json_t *hxs_layout_to_object(const hxs_layout *layout) {
         if (json_object_set_new_nocheck(salts, name, json_integer(layout->salts[i].buckets)) != 0)
             return NULL;
     }
-    return json_pack("{si sI si so ss sb sO sO}", "format", HXS_LAYOUT_FORMAT, "version",
+    return json_pack("{si sI si so ss sb sO ss* sO}", "format", HXS_LAYOUT_FORMAT, "version",
                      (json_int_t)layout->version, "resolution", layout->resolution, "target",
                      layout->target == HXS_NO_TARGET ? json_null() : json_integer(layout->target),
                      "partitioner", hxs_partitioner_name(layout->partitioner), "bare_keys",
-                     layout->bare_keys, "salts", salts, "cutover", cutover);
+                     layout->bare_keys, "salts", salts, "salt_by",
+                     layout->salt_count && layout->salt_by[0] ? layout->salt_by : NULL, "cutover",
+                     cutover);
 }
 
 hxs_status hxs_salts_from_object(hxs_salt **out, size_t *count, const json_t *object,
@@ -103,6 +105,8 @@ static hxs_status read_members(hxs_layout *layout, const json_t *object, hxs_err
     HXS_TRY(hxs_partitioner_parse(&layout->partitioner, partitioner, err));
     HXS_TRY(read_cutover(layout, cutover, err));
     HXS_TRY(hxs_salts_from_object(&layout->salts, &layout->salt_count, salts, err));
+    HXS_TRY(
+        hxs_layout_set_salt_by(layout, json_string_value(json_object_get(object, "salt_by")), err));
     return hxs_layout_settle_salts(layout, err);
 }
 

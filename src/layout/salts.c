@@ -68,6 +68,25 @@ hxs_status hxs_layout_set_salts(hxs_layout *layout, const hxs_salt *salts, size_
     return HXS_OK;
 }
 
+hxs_status hxs_layout_set_salt_by(hxs_layout *layout, const char *name, hxs_error *err) {
+    size_t size = name ? strlen(name) : 0;
+    if (size >= sizeof layout->salt_by)
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "the column to salt by has a name of over %zu bytes; rename it",
+                        sizeof layout->salt_by - 1);
+    memcpy(layout->salt_by, name ? name : "", size + 1);
+    return HXS_OK;
+}
+
+const hxs_texts *hxs_layout_salt_values(const hxs_layout *layout, const hxs_events *events) {
+    if (!layout->salt_by[0])
+        return events->asset.offsets ? &events->asset : NULL;
+    for (size_t i = 0; i < events->field_count; i++)
+        if (strcmp(events->fields[i].name, layout->salt_by) == 0)
+            return &events->fields[i].values;
+    return NULL;
+}
+
 void hxs_layout_drop_stale_salts(hxs_layout *layout) {
     size_t kept = 0;
     for (size_t i = 0; i < layout->salt_count; i++)

@@ -16,4 +16,10 @@ void hxs_layout_drop_stale_salts(hxs_layout *layout);
 /* Checks the salts as above, then sorts them and merges repeats in place. */
 hxs_status hxs_layout_settle_salts(hxs_layout *layout, hxs_error *err);
 
+/* NULL and "" stand for the asset. */
+hxs_status hxs_layout_set_salt_by(hxs_layout *layout, const char *name, hxs_error *err);
+
+/* The events' values of the field that picks a bucket, or NULL if they do not have it. */
+const hxs_texts *hxs_layout_salt_values(const hxs_layout *layout, const hxs_events *events);
+
 #endif

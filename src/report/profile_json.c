@@ -89,8 +89,9 @@ static json_t *composite_of(const hxs_profile_result *result) {
     for (const hxs_salt *salt = composite->salts; salt < composite->salts + composite->salt_count;
          salt++)
         buckets = merged(buckets, json_pack("{si}", HXS_CELL(salt->cell), salt->buckets));
-    return json_pack("{si, so, so, sI, sf}", "resolution", composite->resolution, "buckets",
-                     buckets, "by", hxs_page_text(result->input.asset), "salted_keys",
+    return json_pack("{si, so, so, sb, sI, sf}", "resolution", composite->resolution, "buckets",
+                     buckets, "by", hxs_page_text(result->input.asset), "by_asset",
+                     result->options.assets != HXS_ASSETS_LABELS, "salted_keys",
                      (json_int_t)composite->salted_keys, "hottest_rate", composite->hottest_rate);
 }
 

@@ -150,6 +150,7 @@ hxs_status hxs_store_init(hxs_store *store, const hxs_layout *layout, const hxs_
         HXS_TRY(hxs_control_save(&applied, &control, store, err));
     }
     if (layout->salt_count > 0)
-        return hxs_store_set_salts(store, layout->salts, layout->salt_count, err);
+        return hxs_store_set_salts_by(store, layout->salts, layout->salt_count, layout->salt_by,
+                                      err);
     return hxs_layout_publish(store, NULL, 0, err);
 }

@@ -103,7 +103,7 @@ static hxs_status follow_records(hxs_layout *layout, hxs_store *store, uint64_t 
 typedef struct {
     const hxs_cell *regions;
     size_t region_count;
-    bool sets_salts;
+    const char *salt_by; /* NULL leaves the salts as they are */
     const hxs_salt *salts;
     size_t salt_count;
 } layout_change;
@@ -121,8 +121,10 @@ static hxs_status try_change(bool *applied, hxs_store *store, const layout_chang
     if (layout->target != HXS_NO_TARGET && change->region_count > 0)
         HXS_TRY(follow_records(layout, store, control.epoch, change->regions, change->region_count,
                                err));
-    if (change->sets_salts)
+    if (change->salt_by) {
         HXS_TRY(hxs_layout_set_salts(layout, change->salts, change->salt_count, err));
+        HXS_TRY(hxs_layout_set_salt_by(layout, change->salt_by, err));
+    }
     if (stored.stamp != HXS_ABSENT &&
         (layout->resolution != before.resolution || layout->cutover_count != before.cutover_count))
         stored.cutover_us = hxs_store_now_us(store);
@@ -140,10 +142,15 @@ hxs_status hxs_layout_publish(hxs_store *store, const hxs_cell *regions, size_t 
     return change_layout(store, &(layout_change){regions, count}, err);
 }
 
+hxs_status hxs_store_set_salts_by(hxs_store *store, const hxs_salt *salts, size_t count,
+                                  const char *salt_by, hxs_error *err) {
+    layout_change change = {.salt_by = salt_by ? salt_by : "", .salts = salts, .salt_count = count};
+    return change_layout(store, &change, err);
+}
+
 hxs_status hxs_store_set_salts(hxs_store *store, const hxs_salt *salts, size_t count,
                                hxs_error *err) {
-    return change_layout(
-        store, &(layout_change){.sets_salts = true, .salts = salts, .salt_count = count}, err);
+    return hxs_store_set_salts_by(store, salts, count, NULL, err);
 }
 
 hxs_status hxs_layout_cutover_time(int64_t *time_us, hxs_store *store, hxs_error *err) {

@@ -211,3 +211,66 @@ def test_the_current_resolution(hexshift, path):
     done = hexshift(*flags, "--current", chosen - 1, code=3)
     assert "no longer fits" in done.stderr
     assert f"migrate start --store STORE --to {chosen}" in done.stdout
+
+
+def test_the_layout_remembers_the_column_to_salt_by(hexshift, tmp_path):
+    rows = [(*event[:3], "gate", f"kind{n % 50}") for n, event in enumerate(depot())]
+    path = write_events(tmp_path / "a.csv", rows, ("lat", "lon", "timestamp", "vehicle_id", "kind"))
+    by_kind = [Event(*row[:3], row[4]) for row in rows]
+    result = hexshift.json("profile", path, "--capacity", 10, "--salt-by", "kind", code=3)
+    buckets = result["composite"]["buckets"]
+    at = ["--store", tmp_path / "store"]
+    hexshift("init", *at, "--resolution", 4)
+    hexshift("layout", "apply", "-", *at, input=json.dumps(result))
+    assert hexshift("key", path, *at).stdout.split() == keys_of(by_kind, 4, buckets)
+
+    exported = hexshift("layout", "export", *at).stdout
+    assert "salt_by" not in hexshift.json("layout", "clear", *at)
+    hexshift("layout", "apply", "-", *at, input=exported)
+    for step in (["start", "--to", 5], ["finish"]):
+        hexshift("migrate", *step, *at)
+    layout = hexshift.json("layout", "show", *at)
+    assert layout["salt_by"] == "kind"
+    assert hexshift("key", path, *at).stdout.split() == keys_of(by_kind, 5, layout["salts"])
+
+    without = write_events(tmp_path / "b.csv", rows)
+    assert "salts by kind" in hexshift("key", without, *at).stderr
+
+
+def test_the_next_command_runs_as_it_is(hexshift, events, tmp_path):
+    path = write_events(tmp_path / "a.csv", events + depot())
+    flags = ["--capacity", 10, "--partitioner", "crc32"]
+    result = hexshift.json("profile", path, *flags, code=3)
+    hexshift(*result["next_command"].split()[1:], cwd=tmp_path)
+    applied = hexshift.json(
+        "layout", "apply", "-", "--store", tmp_path / "STORE", input=json.dumps(result)
+    )
+    assert (applied["partitioner"], applied["salts"]) == ("crc32", result["composite"]["buckets"])
+    assert any("layout apply" in sentence for sentence in result["advice"])
+
+
+def test_no_migration_is_advised_when_more_consumers_do_as_well(hexshift, events, tmp_path):
+    path = write_events(tmp_path / "a.csv", events)
+    flags = ["--capacity", 9, "--utilisation", 1, "--partitions", 12, "--consumers", 1]
+    free = hexshift.json("profile", path, *flags, code=3)["recommendation"]
+    result = hexshift.json("profile", path, *flags, "--current", 10, code=3)
+    assert free["resolution"] < 10
+    assert result["recommendation"]["resolution"] == 10
+    assert result["recommendation"]["consumers"] == free["consumers"]
+    assert result["next_command"] is None
+
+
+def test_a_tight_plan_says_how_to_leave_room(hexshift, tmp_path):
+    path = write_events(
+        tmp_path / "a.csv", [Event(*DEPOT, START + n / 10, "a") for n in range(1200)]
+    )
+    advice = hexshift.json("profile", path, "--scale", 2, "--capacity", 21, "--utilisation", 1)[
+        "advice"
+    ]
+    assert "can grow by 5% before" in advice[0]
+    assert "--scale 3." in advice[1]
+
+
+def test_an_unset_clock_is_stray_even_among_few_events(hexshift, tmp_path):
+    rows = [Event(*DEPOT, time, "a") for time in (0, START, START + 7, START + 100)]
+    assert hexshift.json("profile", write_events(tmp_path / "a.csv", rows))["span_seconds"] == 100

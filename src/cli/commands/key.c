@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/salt_column.h"
 #include "cli/source_report.h"
 
 #define NO_RESOLUTION (-1)
@@ -21,7 +22,7 @@ static hxs_status print_keys(const hxs_layout *layout, const hxs_events *events,
     HXS_AUTO_FREE char *text = malloc(events->count * HXS_KEY_SIZE);
     if (!keys || !text)
         return HXS_FAIL_MEMORY(err);
-    HXS_TRY(hxs_layout_keys(keys, layout, events, err));
+    HXS_TRY(cli_layout_keys(keys, layout, events, err));
     size_t size = 0;
     for (size_t i = 0; i < events->count; i++) {
         size += hxs_key_format(text + size, keys[i]);
@@ -53,8 +54,12 @@ static hxs_status key_source(arguments *args, hxs_error *err) {
         args->source.wanted = SOURCE_ASSET;
     }
     HXS_TRY(refresh_layout(&layout, &due_us, store, err));
+    hxs_schema fields = HXS_SCHEMA_INIT;
+    HXS_TRY(cli_want_salt_column(&fields, &layout, err));
+    source_options options = args->source;
+    options.schema = &fields;
     HXS_AUTO(source_close) source *from = NULL;
-    HXS_TRY(source_open(&from, &args->source, err));
+    HXS_TRY(source_open(&from, &options, err));
     for (source_batch batch;;) {
         HXS_TRY(source_next(from, &batch, err));
         if (batch.events.count == 0)

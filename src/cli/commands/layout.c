@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "layout/cell_text.h"
 #include "layout/layout_json.h"
+#include "layout/salts.h"
 
 typedef struct {
     cli_store store;
@@ -19,6 +20,8 @@ static void print_table(const hxs_layout *layout) {
                layout->cutover_count == 1 ? "region" : "regions");
     printf("Partitioner   %s\n", hxs_partitioner_name(layout->partitioner));
     printf("Salted cells  %zu\n", layout->salt_count);
+    if (layout->salt_by[0] && layout->salt_count > 0)
+        printf("Buckets by    %s\n", layout->salt_by);
     if (layout->salt_count > 0)
         puts("\nresolution  cell             buckets");
     for (size_t i = 0; i < layout->salt_count; i++) {
@@ -67,6 +70,9 @@ static hxs_status salts_of_profile(hxs_layout *wanted, const json_t *profile,
                         "`hexshift layout clear` removes the salting that is there");
     HXS_TRY(hxs_salts_from_object(&wanted->salts, &wanted->salt_count,
                                   json_object_get(composite, "buckets"), err));
+    if (json_is_false(json_object_get(composite, "by_asset")))
+        HXS_TRY(hxs_layout_set_salt_by(wanted, json_string_value(json_object_get(composite, "by")),
+                                       err));
     size_t capacity = wanted->salt_count;
     json_int_t resolution = json_integer_value(json_object_get(composite, "resolution"));
     for (size_t i = 0; i < current->salt_count; i++) {
@@ -89,11 +95,15 @@ static hxs_status apply_salts(hxs_store *store, const char *path, hxs_error *err
                                   : hxs_layout_from_object(&wanted, document, err);
     if (status != HXS_OK)
         return status == HXS_ERR_CORRUPT ? HXS_ERR_INPUT : status;
-    HXS_TRY(hxs_store_set_salts(store, wanted.salts, wanted.salt_count, err));
+    HXS_TRY(hxs_store_set_salts_by(store, wanted.salts, wanted.salt_count, wanted.salt_by, err));
 
     const char *column = json_string_value(json_object_get(composite, "by"));
-    if (column)
-        cli_note("Producers must take the bucket from %s, as --asset does.", column);
+    if (strcmp(wanted.salt_by, current.salt_by) != 0 && wanted.salt_by[0])
+        cli_note("Producers must take the bucket from %s. Restart `hexshift produce` and `key`, "
+                 "so that they read it.",
+                 wanted.salt_by);
+    else if (column)
+        cli_note("Producers must take the bucket from %s.", column);
     const char *partitioner = json_string_value(json_object_get(document, "partitioner"));
     if (partitioner && strcmp(partitioner, hxs_partitioner_name(current.partitioner)) != 0)
         cli_warning("this salting was worked out for the partitioner %s, and the store has %s; "

@@ -3,6 +3,7 @@
 
 #include "cli/intake_flags.h"
 #include "cli/produce/produce.h"
+#include "cli/salt_column.h"
 
 #define NO_RESOLUTION (-1)
 
@@ -64,7 +65,8 @@ static hxs_status produce(const arguments *given, hxs_error *err) {
     hxs_schema schema = HXS_SCHEMA_INIT;
     if (given->resolution == NO_RESOLUTION) {
         HXS_TRY(cli_store_open(&store, &given->store, false, err));
-        HXS_TRY(hxs_store_schema(&schema, store, err));
+        if (!given->from)
+            HXS_TRY(hxs_store_schema(&schema, store, err));
     }
     HXS_AUTO(producer_close) producer self = {0};
     hxs_store *polled = store;
@@ -75,6 +77,8 @@ static hxs_status produce(const arguments *given, hxs_error *err) {
                               live_layout_now(self.layout)->partitioner, err));
     source_options options = given->source;
     options.wanted = SOURCE_ASSET | SOURCE_ID;
+    options.schema = &schema;
+    HXS_TRY(cli_want_salt_column(&schema, live_layout_now(self.layout), err));
     cli_catch_interrupts();
     hxs_status status;
     if (given->from) {
@@ -82,7 +86,6 @@ static hxs_status produce(const arguments *given, hxs_error *err) {
         status = produce_relay(&self, &options, &given->handling, err);
     } else {
         options.wanted |= SOURCE_TIME | SOURCE_TILES;
-        options.schema = &schema;
         status = produce_files(&self, &options, given->replay, err);
     }
     HXS_TRY(status);

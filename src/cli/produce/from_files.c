@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/produce/produce.h"
+#include "cli/salt_column.h"
 #include "cli/source_report.h"
 #include "console/console.h"
 #include "kafka/pace.h"
@@ -115,8 +116,13 @@ static hxs_status send_batch(replay *self, const hxs_events *events, source *fro
         hxs_events slice = {count, events->lat_deg + first, events->lon_deg + first};
         if (events->asset.offsets)
             slice.asset = (hxs_texts){events->asset.offsets + first, events->asset.bytes};
+        hxs_field_column fields[HXS_MAX_FIELDS];
+        for (slice.fields = fields; slice.field_count < events->field_count; slice.field_count++) {
+            fields[slice.field_count] = events->fields[slice.field_count];
+            fields[slice.field_count].values.offsets += first;
+        }
         hxs_key keys[SLICE];
-        HXS_TRY(hxs_layout_keys(keys, live_layout_now(self->sender->layout), &slice, err));
+        HXS_TRY(cli_layout_keys(keys, live_layout_now(self->sender->layout), &slice, err));
         int64_t now_us = hxs_wall_clock_us();
         for (size_t i = 0; i < count; i++)
             if (keys[i].cell)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/produce/produce.h"
+#include "cli/salt_column.h"
 #include "cli/source_report.h"
 #include "console/console.h"
 
@@ -44,7 +45,7 @@ static hxs_status place(kafka_partition *partitions, int32_t count, void *contex
 static hxs_status forward_batch(relay *self, hxs_error *err) {
     const kafka_intake *intake = &self->intake;
     hxs_key keys[KAFKA_BATCH_SIZE];
-    HXS_TRY(hxs_layout_keys(keys, live_layout_now(self->sender->layout), &intake->events, err));
+    HXS_TRY(cli_layout_keys(keys, live_layout_now(self->sender->layout), &intake->events, err));
     for (size_t i = 0; i < intake->events.count; i++) {
         if (intake->reasons[i])
             self->sender->rejected++;
