@@ -3,6 +3,7 @@ import subprocess
 import time
 
 import pytest
+from support.peaks import murmur2
 from support.traffic import events, key_of, records, recount, stored_counts, write_csv
 
 
@@ -120,3 +121,23 @@ def test_relay_rekeys_and_resumes(hexshift, broker, topic, state, tmp_path):
         assert dict(record.headers())["trace"] == b"t"
     hexshift("consume", *topic.flags, "--store", state, "--until-end")
     assert stored_counts(hexshift, state) == recount(stream, 7)
+
+
+def test_buckets_follow_the_layouts_column(hexshift, broker, state, tmp_path):
+    stream = [
+        {**event, "lat": 52.5, "lon": 13.4, "kind": f"kind{n % 50}"}
+        for n, event in enumerate(events(3000))
+    ]
+    plain = key_of(stream[0], 7)
+    composite = {"resolution": 7, "buckets": {plain[2:]: 9}, "by": "kind", "by_asset": False}
+    hexshift("layout", "apply", "-", "--store", state, input=json.dumps({"composite": composite}))
+    wanted = {
+        each["event_id"]: f"{plain}#{(murmur2(each['kind'].encode()) & 0x7FFFFFFF) % 9}"
+        for each in stream
+    }
+    direct, relayed = broker.topic(), broker.topic()
+    hexshift("produce", write_csv(tmp_path / "a.csv", stream), *direct.flags, "--store", state)
+    hexshift("produce", "--from", direct.name, *relayed.flags, "--store", state, "--until-end")
+    for topic in (direct, relayed):
+        keys = {json.loads(each.value())["event_id"]: each.key().decode() for each in topic.read()}
+        assert keys == wanted
