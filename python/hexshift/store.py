@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from . import _native
 from ._handles import Address, Handle
+from .errors import InputError
 from .keys import Layout, Partitioner
 
 Rule: TypeAlias = Literal["sum", "max", "min", "set", "latest"]
@@ -114,5 +115,10 @@ class Store:
         while some := list(itertools.islice(lines, _IMPORT_LINES)):
             totals.append(self._handle.call(_native.state_import, "\n".join(some), number))
             number += len(some)
+        if first and number - 1 < (promised := json.loads(first).get("backup_cells", 0)):
+            raise InputError(
+                f"the backup is cut short: it has {number - 1} of its {promised} cells; "
+                "copy or export it again"
+            )
         totals.append(self._handle.call(_native.state_import, first, 1))
         return Imported(*map(sum, zip(*totals, strict=True)))

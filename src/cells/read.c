@@ -26,6 +26,7 @@ typedef struct {
     bool has_visited;
     hxs_checkpoint *checkpoints;
     size_t checkpoint_count;
+    int64_t backup_cells;
 } reading;
 
 static void reading_free(reading *r) {
@@ -109,6 +110,7 @@ static hxs_status show(reading *r, hxs_state *state, hxs_error *err) {
         return HXS_FAIL_MEMORY(err);
     state->checkpoints = r->checkpoints;
     state->checkpoint_count = r->checkpoint_count;
+    state->backup_cells = r->has_visited ? 0 : r->backup_cells;
     r->checkpoints = NULL;
     r->checkpoint_count = 0;
     r->has_visited = true;
@@ -172,6 +174,12 @@ static hxs_status show_retired(reading *r, hxs_error *err) {
     return show(r, &state, err);
 }
 
+static hxs_status count_cell(const hxs_state *state, void *count, hxs_error *err) {
+    (void)state, (void)err;
+    ++*(int64_t *)count;
+    return HXS_OK;
+}
+
 static hxs_status read_cells(bool *overtaken, reading *r, hxs_error *err) {
     HXS_AUTO(hxs_cover_free) hxs_cover cover = {0};
     HXS_AUTO_FREE hxs_cell *all = NULL;
@@ -181,6 +189,8 @@ static hxs_status read_cells(bool *overtaken, reading *r, hxs_error *err) {
         if (r->depth == HXS_READ_FULL)
             HXS_TRY(hxs_store_checkpoints(&r->checkpoints, &r->checkpoint_count, r->store, err));
         HXS_TRY(hxs_control_load(&r->control, r->store, err));
+        if (r->depth == HXS_READ_FULL && r->control.phase == HXS_MIGRATION_NONE)
+            HXS_TRY(hxs_state_each(r->store, HXS_READ_COUNTS, count_cell, &r->backup_cells, err));
         HXS_TRY(hxs_regions_all(&all, &count, r->store, &r->control, err));
     } else {
         HXS_TRY(hxs_control_load(&r->control, r->store, err));

@@ -20,6 +20,19 @@ static hxs_status import_lines(hxs_import_totals *totals, hxs_store *store, hxs_
     return HXS_OK;
 }
 
+/* The checkpoints of a backup that was cut short would vouch for events that it has lost. */
+static hxs_status check_backup_is_whole(hxs_span first_line, int64_t cells, hxs_error *err) {
+    json_auto_t *line = json_loadb(first_line.data, first_line.size, JSON_ALLOW_NUL, NULL);
+    int64_t promised = json_integer_value(json_object_get(line, "backup_cells"));
+    if (cells >= promised)
+        return HXS_OK;
+    return HXS_FAIL(err, HXS_ERR_INPUT,
+                    "the backup is cut short: it has %" PRId64 " of its %" PRId64 " cells. Copy or "
+                    "export it again; to import only a part, remove \"backup_cells\" and "
+                    "\"checkpoints\" from its first line",
+                    cells, promised);
+}
+
 static hxs_status import_stream(hxs_import_totals *totals, hxs_store *store, FILE *file,
                                 hxs_error *err) {
     HXS_AUTO(hxs_buffer_free) hxs_buffer lines = {0};
@@ -30,7 +43,7 @@ static hxs_status import_stream(hxs_import_totals *totals, hxs_store *store, FIL
     for (ssize_t size; (size = getline(&line, &capacity, file)) > 0;) {
         size_t mark = next_line++ == 1 && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
         /* A backup's checkpoints go in last: they vouch for every cell. */
-        if (!held_line && strstr(line, "\"checkpoints\":")) {
+        if (!held_line && (strstr(line, "\"checkpoints\":") || strstr(line, "\"backup_cells\":"))) {
             held_line = next_line - 1;
             hxs_buffer_add(&held, line + mark, (size_t)size - mark);
             hxs_buffer_add(&lines, "\n", 1);
@@ -46,7 +59,11 @@ static hxs_status import_stream(hxs_import_totals *totals, hxs_store *store, FIL
         return HXS_FAIL(err, HXS_ERR_IO,
                         "cannot read the input to its end; check that it is a file");
     HXS_TRY(import_lines(totals, store, &lines, first_line, err));
-    return held_line ? import_lines(totals, store, &held, held_line, err) : HXS_OK;
+    if (!held_line)
+        return HXS_OK;
+    HXS_TRY(check_backup_is_whole(hxs_buffer_span(&held), totals->imported + totals->unchanged + 1,
+                                  err));
+    return import_lines(totals, store, &held, held_line, err);
 }
 
 hxs_status import_file(hxs_import_totals *totals, hxs_store *store, const char *path,

@@ -10,9 +10,10 @@
 
 bool hxs_document_has_member(const char *name) {
     static const char *const members[] = {
-        "key",        "event_count",    "estimated_count", "estimate_pool",   "last_seen",
-        "dedup_keys", "positions",      "tile_versions",   "migrated_from",   "pending_regions",
-        "moved_to",   "estimated_sums", "latest_times",    "dedup_positions", "checkpoints"};
+        "key",           "event_count",     "estimated_count", "estimate_pool",
+        "last_seen",     "dedup_keys",      "positions",       "tile_versions",
+        "migrated_from", "pending_regions", "moved_to",        "estimated_sums",
+        "latest_times",  "dedup_positions", "checkpoints",     "backup_cells"};
     for (size_t i = 0; i < HXS_COUNT_OF(members); i++)
         if (strcmp(name, members[i]) == 0)
             return true;
@@ -229,6 +230,8 @@ hxs_status hxs_state_to_json(char **out, const hxs_state *state, hxs_error *err)
         put_cells(&doc, "pending_regions", &state->pending_regions, false);
     if (state->moved_to.size > 0)
         put_cells(&doc, "moved_to", &state->moved_to, true);
+    if (state->backup_cells > 0)
+        put(&doc, root, "backup_cells", json_integer(state->backup_cells));
     if (state->checkpoint_count > 0)
         put_checkpoints(&doc);
     *out = doc.failed ? NULL : json_dumps(root, 0);

@@ -23,6 +23,7 @@ struct hxs_state {
     /* On the first line of a backup. */
     hxs_checkpoint *checkpoints;
     size_t checkpoint_count;
+    int64_t backup_cells; /* it has at least this many lines, unless it was cut short */
 };
 
 void hxs_state_free(hxs_state *state);

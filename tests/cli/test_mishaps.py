@@ -79,3 +79,16 @@ def test_a_parquet_time_beyond_the_calendar_is_rejected(
     result = hexshift.json("profile", path)
     assert (result["events"], result["rejected"]) == (len(times) - 1, 1)
     assert result["span_seconds"] == 100
+
+
+def test_a_backup_that_was_cut_short_vouches_for_nothing(hexshift, day, tmp_path):
+    old, new = (["--store", tmp_path / name] for name in ("old", "new"))
+    for at in (old, new):
+        hexshift("init", *at, "--resolution", 7)
+    hexshift("consume", day, *old)
+    lines = hexshift("state", "export", "--full", *old).stdout.splitlines(keepends=True)
+    done = hexshift("state", "import", "-", *new, input="".join(lines[:-1]), code=2)
+    assert f"{len(lines) - 1} of its {len(lines)} cells" in done.stderr
+    assert hexshift.json("state", "checkpoints", *new) == {"checkpoints": []}
+    hexshift("state", "import", "-", *new, input="".join(lines))
+    assert hexshift.export(new[1], "--full") == hexshift.export(old[1], "--full")

@@ -103,6 +103,8 @@ def test_a_backup_restores(filled):
     cells = len(counts(filled))
     assert restored.import_cells(filled.cells("full")) == (cells, 0)
     assert restored.import_cells(filled.cells("full")) == (0, cells)
+    with pytest.raises(hs.InputError, match="cut short"):
+        restored.import_cells(list(filled.cells("full"))[:-1])
     assert list(restored.cells()) == list(filled.cells())
     assert restored.import_cells([]) == (0, 0)
 
