@@ -134,7 +134,7 @@ hxs_status hxs_timeline_divide(hxs_timeline *timeline, const hxs_profile_options
         return make_one_bucket(timeline, options->duration_us, err);
 
     timeline->period_us = window_us;
-    if (2 * tick_us > window_us) {
+    if (tick_us > 0 && 2 * tick_us > window_us) {
         /* The busiest windows hold all the events of this many whole ticks. */
         timeline->period_us = (window_us + tick_us - 1) / tick_us * tick_us;
         timeline->span_us += tick_us;

@@ -38,8 +38,11 @@ static bool parse_resolutions(uint32_t *out, const char *text) {
         if (!read_resolution(&first, &text))
             return false;
         last = first;
-        if (*text == '-' && (text++, !read_resolution(&last, &text) || last < first))
-            return false;
+        if (*text == '-') {
+            text++;
+            if (!read_resolution(&last, &text) || last < first)
+                return false;
+        }
         *out |= HXS_RESOLUTIONS(first, last);
         if (*text != ',')
             return *text == '\0';
