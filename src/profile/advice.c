@@ -72,7 +72,7 @@ static hxs_status on_partitions(hxs_profile_result *result, hxs_error *err) {
                     growth, HXS_NUMBER(result->limit_per_s)));
     if (plan->headroom < AMPLE_HEADROOM)
         HXS_TRY(hxs_say(&result->advice, err,
-                        "That is the least that holds today. For a plan that also holds with half "
+                        "That is little room. For a plan that also holds with half "
                         "as much traffic again, profile with --scale %.6g.",
                         1.5 * options->scale));
     if (options->partitions && plan->partitions > options->partitions)

@@ -274,7 +274,7 @@ bool rows_pass_whole(row_batch *batch, const hxs_events *events) {
     }
     for (size_t i = 0; events->time_us && i < events->count; i++)
         unfit += is_unreadable(events->time_us[i]);
-    for (size_t i = 0; source_has_range(options) && i < events->count; i++)
+    for (size_t i = 0; events->time_us && source_has_range(options) && i < events->count; i++)
         unfit += events->time_us[i] == HXS_NO_TIME || !in_range(options, events->time_us[i]);
     if (unfit)
         return false;
