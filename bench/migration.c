@@ -1,7 +1,7 @@
 /* Migrations from resolution 7 to 8, through the library, for bench/suite_store.py.
  *
- * Usage: bench_migration load|steady|wait|fill|move STORE SIZE [SOAK_MS | TOTAL], where `load`
- * takes the soak and `steady` the total. Prints its figures as JSON. */
+ * Usage: bench_migration load|steady|wait|fill|move STORE SIZE [TOTAL], where only `steady`
+ * takes the total. No wave soaks. Prints its figures as JSON. */
 #include <h3/h3api.h>
 #include <hexshift/consumer.h>
 #include <hexshift/waves.h>
@@ -18,6 +18,7 @@ enum {
     FROM = 7,
     TO = 8,
     BATCH = 256 * 1024, /* the most that `consume` gathers */
+    EVENTS_AFTER = 4 * BATCH,
     LIVE_BATCH = 100,
     EVENTS_PER_REGION = 10
 };
@@ -133,11 +134,12 @@ static void consume(int64_t count) {
         consume_batch((size_t)HXS_MIN(left, BATCH));
 }
 
-static hxs_wave_options waves = HXS_WAVE_OPTIONS_INIT;
 static atomic_bool has_moved;
 
 static void *move_everything(void *unused) {
     hxs_store *store = open_store();
+    hxs_wave_options waves = HXS_WAVE_OPTIONS_INIT;
+    waves.soak_us = 0;
     check(hxs_migrate_start(store, TO, &error));
     check(hxs_migrate_run(NULL, store, &waves, NULL, &error));
     hxs_store_close(store);
@@ -152,7 +154,8 @@ static pthread_t start_mover(void) {
 }
 
 /* Consumes as fast as it can, from `held` ids on: for as long as a migration takes, or, as the
- * control for that, up to `total` without one. */
+ * control for that, up to `total` without one. After a migration it goes on, to show what the
+ * finer cells cost with no mover. */
 static void measure_load(int64_t held, int64_t total) {
     start_feed((traffic_options){.centre = centre_of(central_region())});
     consume(held);
@@ -165,7 +168,12 @@ static void measure_load(int64_t held, int64_t total) {
             consume_batch(BATCH);
         pthread_join(mover, NULL);
     }
-    printf("{\"seconds\": %f, ", seconds_since(start_us));
+    printf("{\"seconds\": %f, \"total\": %" PRId64 ", ", seconds_since(start_us), feed.sent);
+    if (total == 0) {
+        start_us = hxs_steady_clock_us();
+        consume(EVENTS_AFTER);
+        printf("\"rate_after\": %f, ", EVENTS_AFTER / seconds_since(start_us));
+    }
 }
 
 /* The region goes on getting 50,000 events a second, and the whole of each call counts as waiting.
@@ -227,12 +235,11 @@ int main(int argc, char **argv) {
         check(HXS_FAIL(&error, HXS_ERR_INPUT, "give a scenario, a store and a size"));
     location = argv[2];
     int64_t size = strtoll(argv[3], NULL, 10);
-    int64_t extra = argc > 4 ? strtoll(argv[4], NULL, 10) : 0;
-    waves.soak_us = extra * 1000;
+    int64_t total = argc > 4 ? strtoll(argv[4], NULL, 10) : 0;
     if (strcmp(argv[1], "load") == 0)
         measure_load(size, 0);
     else if (strcmp(argv[1], "steady") == 0)
-        measure_load(size, extra);
+        measure_load(size, total);
     else if (strcmp(argv[1], "wait") == 0)
         measure_wait(size);
     else if (strcmp(argv[1], "fill") == 0)

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from harness import (
@@ -27,7 +28,8 @@ sys.path.append(str(BENCH.parent / "tests"))
 from support.valkey import Cluster, Server
 
 EVENTS = scaled(1_000_000)
-SOAK_MS = 200  # a live store soaks for five minutes unless told otherwise
+PEER_EVENTS = EVENTS // 4  # its rate does not rise with the size, and the whole would take long
+LEAST_MIGRATING_S = 2  # a shorter migration is a few batches, so it is repeated
 MIB = 1 << 20
 
 
@@ -43,7 +45,6 @@ class Store:
     def empty(self) -> None:
         for server in self.servers:
             server.flush()
-            server.rewrite_log()  # or each run would decide how many rewrites the next one meets
         if not self.servers:
             shutil.rmtree(self.location, ignore_errors=True)
 
@@ -68,7 +69,11 @@ def consume(store: Store, file: Path, resolution: int) -> float:
     return EVENTS / time_process(command, before=lambda: store.reset(resolution)).seconds
 
 
-def per_event(store: Store, file: Path, resolution: int, ours: dict[str, int]) -> float:
+def per_event(store: Store, resolution: int) -> float:
+    file = generated("csv", PEER_EVENTS, "--duration", "10m", "--retries", 0.05)
+    store.reset(resolution)
+    store.run("consume", file)
+    ours = store.counts()
     store.empty()
     (server,) = store.servers
     command = [program("per_event"), server.port, file, resolution]
@@ -91,9 +96,12 @@ def consuming(lmdb: Store, valkey: Store, cluster: Store) -> Iterator[Row]:
         counts = lmdb.counts()
         for store in (valkey, cluster):
             require_same(store.name, counts, store.counts())
-        peer = {"one script call an event": per_event(valkey, file, resolution, counts)}
+        peer = {"one script call an event": per_event(valkey, resolution)}
         cells = f"{len(counts):,} cells"
-        note = f"a cluster of three on the same cores {on_cluster:,.0f} events/s"
+        note = (
+            f"the peer is timed on {PEER_EVENTS:,} events; a cluster of three on the same cores "
+            f"{on_cluster:,.0f} events/s"
+        )
         yield rate_row(f"consume into Valkey, {cells}", on_valkey, peer, 5, note)
         yield rate_row(f"consume into LMDB, {cells}", on_lmdb, {"into Valkey": on_valkey}, 1)
 
@@ -125,22 +133,36 @@ def scenario(store: Store, name: str, size: int, *more: int) -> dict[str, float]
     return {**figures, "peak_bytes": timing.peak_bytes}
 
 
+def from_scratch(store: Store, name: str, *more: int) -> dict[str, float]:
+    store.reset()
+    for server in store.servers:
+        server.rewrite_log()  # or the run before would decide how many rewrites this one meets
+    return scenario(store, name, EVENTS, *more)
+
+
 def live_migration(store: Store) -> Iterator[Row]:
-    for soak_ms, pace in [(SOAK_MS, f"{SOAK_MS} ms soaks"), (0, "no soaks")]:
-        store.reset()
-        load = scenario(store, "load", EVENTS, soak_ms)
-        store.reset()
-        steady = scenario(store, "steady", EVENTS, int(load["sent"]))
-        events = load["sent"] - EVENTS
-        yield Row(
-            f"Throughput during a migration with {pace}, {store.name}",
-            100 * steady["seconds"] / load["seconds"],
-            unit="%",
-            higher_is_better=True,
-            limit=80,
-            note=f"{events / load['seconds']:,.0f} events/s for {load['seconds']:.1f} s, against "
-            f"{events / steady['seconds']:,.0f} for the same events without it",
-        )
+    """The hardest case: a consumer at its limit, and no soaks, which would only add rest.
+
+    The steady rate is the old resolution's, so the lasting cost of finer cells counts against it.
+    """
+    events = seconds = steady_seconds = 0.0
+    rates_after = []
+    while seconds < LEAST_MIGRATING_S:
+        load = from_scratch(store, "load")
+        steady_seconds += from_scratch(store, "steady", int(load["total"]))["seconds"]
+        seconds += load["seconds"]
+        events += load["total"] - EVENTS
+        rates_after.append(load["rate_after"])
+    yield Row(
+        f"Throughput during a migration with no soaks, {store.name}",
+        100 * steady_seconds / seconds,
+        unit="%",
+        higher_is_better=True,
+        limit=80,
+        note=f"{events / seconds:,.0f} events/s for {seconds:.1f} s, against "
+        f"{events / steady_seconds:,.0f} for the same events without it, and "
+        f"{fmean(rates_after):,.0f} once every region has moved",
+    )
     store.reset()
     wait = scenario(store, "wait", EVENTS)
     yield Row(

@@ -28,7 +28,7 @@ typedef struct {
      .to = HXS_NO_TARGET,                                                                          \
      .most_regions = SIZE_MAX,                                                                     \
      .soak_us = HXS_DEFAULT_SOAK,                                                                  \
-     .duty = 0.25}
+     .duty = 0.4}
 
 typedef struct {
     const hxs_cell *regions; /* quietest first; borrowed from the plan */

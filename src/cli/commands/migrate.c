@@ -33,7 +33,7 @@ static const cli_option wave_options[] = {
     {"soak", "D", OPTION_DURATION, AT(waves.soak_us),
      "watch each wave this long (default: 5m, if events are arriving)"},
     {"duty", "SHARE", OPTION_NUMBER, AT(waves.duty),
-     "while events arrive, work this share of the time (default: 0.25)"},
+     "while events arrive, work this share of the time (default: 0.4)"},
     {0},
 };
 static const cli_option run_options[] = {
