@@ -91,7 +91,7 @@ class Server:
         self("FLUSHALL", "SYNC")
 
     def rewrite_log(self):
-        """A server rewrites its log whenever that has doubled, so this sets where it counts from."""
+        """A server rewrites its log whenever that has doubled. This sets where it counts from."""
 
         def is_idle():
             info = self.client.info("persistence")
