@@ -75,19 +75,37 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-/* The step between timestamps, if no window holds more than two of them. Otherwise 0. */
-static int64_t tick_of(const hxs_timeline *timeline) {
-    const hxs_window *windows = timeline->windows;
-    int64_t tick = 0, origin = windows[0].first_us;
-    for (size_t n = 0; n < timeline->timed_count; n++) {
-        if (windows[n].varied)
+/* The step between timestamps, if no window holds more than two of them. Otherwise 0. Windows of
+ * up to `few` events are passed over, as long as that leaves 99% of the events. */
+static int64_t step_of(const hxs_timeline *timeline, int64_t few) {
+    const hxs_window *windows = timeline->windows, *first = NULL, *last = NULL;
+    int64_t tick = 0, spare = events_in(windows, 0, timeline->timed_count) / 100;
+    for (const hxs_window *window = windows; window < windows + timeline->timed_count; window++) {
+        if (window->events <= few) {
+            spare -= window->events;
+            continue;
+        }
+        if (window->varied)
             return 0;
-        tick = common_divisor(windows[n].first_us - origin, tick);
-        tick = common_divisor(windows[n].last_us - origin, tick);
+        first = first ? first : window;
+        last = window;
+        tick = common_divisor(window->first_us - first->first_us, tick);
+        tick = common_divisor(window->last_us - first->first_us, tick);
     }
+    if (tick == 0 || spare < 0)
+        return 0;
     /* Any two times are one step apart, so two alone must also look rounded. */
-    bool two = windows[timeline->timed_count - 1].last_us - origin == tick;
-    return tick && two && origin % tick ? 0 : tick;
+    return last->last_us - first->first_us == tick && first->first_us % tick ? 0 : tick;
+}
+
+/* A few finely stamped rows must not hide that all the others are rounded. */
+static int64_t tick_of(const hxs_timeline *timeline, int64_t window_us) {
+    int64_t tick = step_of(timeline, 0), most = 0;
+    if (2 * tick > window_us)
+        return tick;
+    for (size_t n = 0; n < timeline->timed_count; n++)
+        most = HXS_MAX(most, timeline->windows[n].events);
+    return step_of(timeline, most / 100);
 }
 
 static hxs_window join(const hxs_window *windows, size_t first, size_t end) {
@@ -125,7 +143,7 @@ hxs_status hxs_timeline_divide(hxs_timeline *timeline, const hxs_profile_options
                                hxs_error *err) {
     const hxs_window *windows = timeline->windows;
     size_t timed = timeline->timed_count;
-    int64_t window_us = options->window_us, tick_us = timed ? tick_of(timeline) : 0;
+    int64_t window_us = options->window_us, tick_us = timed ? tick_of(timeline, window_us) : 0;
     HXS_TRY(HXS_NEW(timeline->periods, timed + 2, err));
     timeline->span_us = timed ? windows[timed - 1].last_us - windows[0].first_us : 0;
 

@@ -195,6 +195,14 @@ def test_coarse_timestamps_make_no_false_peak(hexshift, tmp_path, tick, window):
     assert warned(result, "too coarse")
 
 
+def test_a_few_fine_timestamps_do_not_hide_coarse_ones(hexshift, tmp_path):
+    events = [Event(*BERLIN, START + n // 3600 * 3600) for n in range(4 * 3600)]
+    events += [Event(*BERLIN, START + time) for time in (1234, 1241, 1250, 9001)]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["resolutions"][0]["hottest_rate"] == 1
+    assert warned(result, "too coarse")
+
+
 def test_peak_time_is_the_earliest_busiest_window(hexshift, tmp_path):
     counts = {0: 3, 70: 9, 500: 2, 601: 9}
     events = [Event(*BERLIN, START + time) for time, count in counts.items() for _ in range(count)]
