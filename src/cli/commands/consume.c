@@ -33,6 +33,10 @@ static hxs_status consume(const arguments *given, hxs_error *err) {
     if (!reads_topic && (letters->topic || letters->file))
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "dead letters are for topics; a file's rejected rows are reported by line");
+    if (!reads_topic && kafka->max_rate > 0)
+        return HXS_FAIL(
+            err, HXS_ERR_INPUT,
+            "--max-rate is for topics; to pace a file, replay it with `hexshift produce`");
     HXS_AUTO(cli_store_close) hxs_store *store = NULL;
     HXS_AUTO(metrics_close) metrics_server *metrics = NULL;
     hxs_schema schema;
