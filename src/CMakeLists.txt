@@ -7,7 +7,7 @@ hexshift_dependency(xxhash xxhash.h)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      base/*.c grid/*.c layout/*.c profile/*.c state/*.c store/*.c migrate/*.c consume/*.c
-     cells/*.c report/*.c)
+     cells/*.c waves/*.c report/*.c)
 add_library(hexshift_core STATIC ${library_sources})
 target_include_directories(hexshift_core PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(hexshift_core PUBLIC dep::h3 dep::lmdb dep::hiredis dep::jansson dep::xxhash

@@ -3,8 +3,8 @@
 
 #include "audit/audit.h"
 #include "base/quantity.h"
-#include "cli/source_report.h"
 #include "console/console.h"
+#include "source/source_report.h"
 #include "state/fields.h"
 
 static audit_partition describe(const audit *job, const char *name, bool is_file) {
@@ -152,6 +152,6 @@ hxs_status audit_replay(audit *job, const source_options *options, hxs_error *er
         cli_progress(source_progress(from), "Replayed %s records", HXS_COUNT_TEXT(records));
     }
     cli_progress_clear();
-    cli_report_source(source_info_of(from));
+    source_report(source_info_of(from));
     return find_gaps(job, source_info_of(from), err);
 }

@@ -1,8 +1,8 @@
 #include "audit/sample.h"
 
 #include "base/quantity.h"
-#include "cli/source_report.h"
 #include "console/console.h"
+#include "source/source_report.h"
 
 void sample_free(sample *events) {
     free(events->events);
@@ -56,7 +56,7 @@ hxs_status sample_load(sample *out, const source_options *options, size_t most, 
         HXS_TRY(status);
         cli_progress(source_progress(from), "Read %s events", HXS_COUNT_TEXT(out->count));
     }
-    cli_report_source(source_info_of(from));
+    source_report(source_info_of(from));
     if (out->count == 0)
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "%s has no usable events; give a sample of the stream's traffic",

@@ -78,7 +78,8 @@ typedef struct {
 } hxs_reader;
 
 static inline hxs_reader hxs_reader_of(hxs_span bytes) {
-    return (hxs_reader){bytes.data, bytes.size ? bytes.data + bytes.size : bytes.data, false};
+    const char *start = bytes.data ? bytes.data : "";
+    return (hxs_reader){start, start + bytes.size, false};
 }
 
 static inline size_t hxs_reader_left(const hxs_reader *reader) {

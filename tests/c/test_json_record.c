@@ -13,8 +13,7 @@ static const char *values_of(const char *json, uint64_t *shape) {
     assert_ok(json_selection_new(&selection, PATHS, HXS_COUNT_OF(PATHS), &test_error));
     size_t size = strlen(json);
     HXS_AUTO_FREE char *padded = malloc(size + JSON_PADDING);
-    memset(padded, '}', size + JSON_PADDING);
-    memmove(padded, json, size);
+    memset(stpcpy(padded, json), '}', JSON_PADDING);
     hxs_span values[HXS_COUNT_OF(PATHS)];
     if (!json_record_values(values, shape, reader, selection, (hxs_span){padded, size}))
         return "invalid";

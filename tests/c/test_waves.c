@@ -1,10 +1,10 @@
 /* What stops or holds a run, where a test of the command would have to forge a slot or wait. */
 #include "cells/views.h"
-#include "migrate/mover.h"
-#include "migrate/pace.h"
-#include "migrate/trend.h"
 #include "support/fleet.h"
 #include "support/testing.h"
+#include "waves/mover.h"
+#include "waves/pace.h"
+#include "waves/trend.h"
 
 typedef struct {
     hxs_store *store;

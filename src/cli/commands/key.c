@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/salt_column.h"
-#include "cli/source_report.h"
+#include "source/source_report.h"
 
 #define NO_RESOLUTION (-1)
 
@@ -70,7 +70,7 @@ static hxs_status key_source(arguments *args, hxs_error *err) {
         source_release(from, &batch);
         HXS_TRY(status);
     }
-    cli_report_source(source_info_of(from));
+    source_report(source_info_of(from));
     return HXS_OK;
 }
 

@@ -8,8 +8,8 @@
 #include "cli/cli.h"
 #include "cli/profile/reading.h"
 #include "cli/save.h"
-#include "cli/source_report.h"
 #include "source/file_list.h"
+#include "source/source_report.h"
 
 #define UNSET (-1)
 
@@ -146,7 +146,7 @@ static hxs_status save_files(const arguments *args, const hxs_profile_result *re
 static hxs_status report(const arguments *args, profile_reading *reading, hxs_error *err) {
     hxs_profile_result *result = reading->result;
     const source_info *info = source_info_of(reading->from);
-    cli_report_source(info);
+    source_report(info);
     for (size_t n = 0; n < result->warnings.count; n++)
         cli_warning("%s", result->warnings.items[n]);
     for (size_t n = 0; n < info->note_count; n++)
@@ -200,7 +200,7 @@ static int run(void *parsed, text_list operands) {
     if (status == HXS_OK)
         status = report(args, reading, &err);
     else if (first.from)
-        cli_report_source(source_info_of(first.from));
+        source_report(source_info_of(first.from));
     return status == HXS_OK ? answer(args, reading->result) : cli_exit_code(status, &err);
 }
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "cli/consume/consume.h"
-#include "cli/source_report.h"
 #include "console/console.h"
+#include "source/source_report.h"
 #include "store/checkpoints.h"
 
 #define LINGER_US (HXS_US_PER_S / 5)
@@ -121,7 +121,7 @@ hxs_status consume_files(applier_counts *counts, const source_options *options,
     HXS_TRY(check_ranges(&self, source_info_of(from), applying.store, err));
     HXS_TRY(applier_start(&self.worker, &applying, err));
     HXS_TRY(consume_finish(counts, self.worker, feed(&self, from, err), err));
-    cli_report_source(source_info_of(from));
+    source_report(source_info_of(from));
     for (size_t outcome = HXS_REJECTED_NO_ID; outcome < HXS_COUNT_OF(counts->outcomes); outcome++)
         if (counts->outcomes[outcome])
             cli_warning("%" PRId64 " rejected: %s", counts->outcomes[outcome],

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "cli/consume/consume.h"
-#include "cli/source_report.h"
 #include "console/console.h"
 #include "kafka/adoption.h"
+#include "source/source_report.h"
 
 typedef struct {
     int64_t settled; /* the store's checkpoint when this process took the partition */
@@ -136,6 +136,6 @@ hxs_status consume_topic(applier_counts *counts, const source_options *options,
                              .settle = settle, .context = &self};
     HXS_TRY(kafka_intake_open(&self.intake, self.topic, options, handling, reading, err));
     HXS_TRY(consume_finish(counts, self.worker, feed(&self, err), err));
-    cli_report_source(kafka_intake_info(&self.intake));
+    source_report(kafka_intake_info(&self.intake));
     return HXS_OK;
 }

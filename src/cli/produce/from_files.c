@@ -2,10 +2,10 @@
 
 #include "cli/produce/produce.h"
 #include "cli/salt_column.h"
-#include "cli/source_report.h"
 #include "console/console.h"
 #include "kafka/pace.h"
 #include "source/json_record.h"
+#include "source/source_report.h"
 
 /* Events are keyed this many at a time, just before they go, so that a cutover shows at once. */
 enum { SLICE = 1024, LONGEST_SLEEP_US = 100000 };
@@ -157,6 +157,6 @@ hxs_status produce_files(producer *self, const source_options *options, replay_o
     if (status != HXS_ERR_CANCELLED)
         HXS_TRY(status);
     self->rejected = source_info_of(from)->rejected;
-    cli_report_source(source_info_of(from));
+    source_report(source_info_of(from));
     return HXS_OK;
 }

@@ -5,8 +5,8 @@
 
 #include "cli/produce/produce.h"
 #include "cli/salt_column.h"
-#include "cli/source_report.h"
 #include "console/console.h"
+#include "source/source_report.h"
 
 #define COMMIT_INTERVAL_US (HXS_US_PER_S / 2)
 
@@ -82,6 +82,6 @@ hxs_status produce_relay(producer *sender, const source_options *options,
     HXS_TRY(settle(&self, err));
     if (intake->stop.status != HXS_OK)
         return HXS_FAIL(err, intake->stop.status, "%s", intake->stop.message);
-    cli_report_source(kafka_intake_info(intake));
+    source_report(kafka_intake_info(intake));
     return HXS_OK;
 }

@@ -2,10 +2,10 @@
 #ifndef HXS_RUNNER_H
 #define HXS_RUNNER_H
 
-#include "migrate/check.h"
-#include "migrate/mover.h"
-#include "migrate/pace.h"
-#include "migrate/trend.h"
+#include "waves/check.h"
+#include "waves/mover.h"
+#include "waves/pace.h"
+#include "waves/trend.h"
 
 typedef struct {
     hxs_store *store;

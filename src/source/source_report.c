@@ -1,11 +1,11 @@
-#include "cli/source_report.h"
+#include "source/source_report.h"
 
 #include <inttypes.h>
 
 #include "base/buffer.h"
 #include "console/console.h"
 
-void cli_report_source(const source_info *info) {
+void source_report(const source_info *info) {
     const char *roles[] = {"latitude", "longitude", "time", "asset", "id"};
     const char *columns[] = {info->lat, info->lon, info->time, info->asset, info->id};
     HXS_AUTO(hxs_buffer_free) hxs_buffer used = {0};

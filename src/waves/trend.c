@@ -1,4 +1,4 @@
-#include "migrate/trend.h"
+#include "waves/trend.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Watching between waves: the counts, the stream's pulse and the consumers' lag. */
 #include <stdio.h>
 
-#include "migrate/runner.h"
+#include "waves/runner.h"
 
 #define HEARTBEAT_US (5 * HXS_US_PER_S)
 #define NAP_US 50000

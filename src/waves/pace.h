@@ -2,7 +2,7 @@
 #ifndef HXS_PACE_H
 #define HXS_PACE_H
 
-#include "migrate/pulse.h"
+#include "waves/pulse.h"
 
 /* Starts with the first three members. Times are the steady clock's. */
 typedef struct {

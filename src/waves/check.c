@@ -1,4 +1,4 @@
-#include "migrate/check.h"
+#include "waves/check.h"
 
 #include <inttypes.h>
 

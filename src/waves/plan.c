@@ -1,10 +1,10 @@
 /* Which regions move, in which waves, and at what cost. */
 #include <hexshift/waves.h>
 
-#include "migrate/mover.h"
 #include "migrate/phase.h"
-#include "migrate/survey.h"
 #include "store/records.h"
+#include "waves/mover.h"
+#include "waves/survey.h"
 
 #define MOST_TRAFFIC_A_WAVE 0.1
 

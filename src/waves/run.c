@@ -4,9 +4,9 @@
 #include "base/quantity.h"
 #include "migrate/move.h"
 #include "migrate/phase.h"
-#include "migrate/runner.h"
 #include "store/layouts.h"
 #include "store/register.h"
+#include "waves/runner.h"
 
 /* Where new regions never stop coming, `finish` moves the last of them. */
 enum { MOST_CATCH_UPS = 50 };

@@ -1,4 +1,4 @@
-#include "migrate/survey.h"
+#include "waves/survey.h"
 
 #include <inttypes.h>
 

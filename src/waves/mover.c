@@ -1,4 +1,4 @@
-#include "migrate/mover.h"
+#include "waves/mover.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "migrate/pulse.h"
+#include "waves/pulse.h"
 
 #include <hexshift/consumer.h>
 

@@ -1,10 +1,10 @@
 /* What a command that has read a source tells the user about it. */
-#ifndef HXS_CLI_SOURCE_REPORT_H
-#define HXS_CLI_SOURCE_REPORT_H
+#ifndef HXS_SOURCE_REPORT_H
+#define HXS_SOURCE_REPORT_H
 
 #include "source/source.h"
 
 /* The columns that were used, the notes, and the rejected rows, on standard error. */
-void cli_report_source(const source_info *info);
+void source_report(const source_info *info);
 
 #endif

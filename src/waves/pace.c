@@ -1,4 +1,4 @@
-#include "migrate/pace.h"
+#include "waves/pace.h"
 
 #define PULSE_INTERVAL_US 100000
 #define QUIET_AFTER_US HXS_US_PER_S
