@@ -4,17 +4,31 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static atomic_bool interrupted;
 static atomic_bool bar_is_shown;
 static _Atomic int64_t next_bar_us;
 
+/* A message may quote any argument, and a misplaced one may be a store's URL. */
+static void drop_logins(char *line) {
+    for (char *login = line; (login = strstr(login, "://"));) {
+        login += strlen("://");
+        char *host = login + strcspn(login, " \n");
+        while (host > login && host[-1] != '@')
+            host--;
+        if (*login != '[') /* which begins a description of the syntax */
+            memmove(login, host, strlen(host) + 1);
+    }
+}
+
 /* File and column names are the user's text, and must not steer the terminal. */
 __attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
                                                              va_list arguments) {
     char line[4096];
     vsnprintf(line, sizeof line, format, arguments);
+    drop_logins(line);
     for (char *at = line; *at; at++)
         if (((unsigned char)*at < ' ' && *at != '\n') || *at == '\x7f')
             *at = '?';

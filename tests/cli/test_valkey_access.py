@@ -132,3 +132,13 @@ def test_tls_never_falls_back_to_plain_text(hexshift, start_valkey):
     url = f"rediss://:hunter2@127.0.0.1:{server.port}?timeout=500ms"
     assert "TLS" in init(hexshift, url, code=1)
     assert "cmdstat_auth" not in server.client.info("commandstats")
+
+
+@pytest.mark.parametrize("login", [":hunter2", "me:hunter2", "hunter2", "me:a/b@'hunter2"])
+@pytest.mark.parametrize(
+    "before",
+    [[], ["migrate"], ["migrate", "status"], ["state", "export"], ["init", "--resolution"]],
+)
+def test_a_misplaced_url_is_quoted_without_its_login(hexshift, before, login):
+    said = hexshift(*before, f"valkey://{login}@127.0.0.1:1", code=2).stderr
+    assert "valkey://127.0.0.1:1" in said and "hunter2" not in said
