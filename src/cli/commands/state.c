@@ -24,6 +24,18 @@ static hxs_status print_state(const hxs_state *state, void *context, hxs_error *
     return HXS_OK;
 }
 
+/* Cells of two resolutions would pass for a backup until the day that somebody imported them. */
+static hxs_status check_restorable(hxs_store *store, hxs_error *err) {
+    HXS_AUTO(hxs_layout_free) hxs_layout layout = {0};
+    HXS_TRY(hxs_store_layout(&layout, store, err));
+    if (layout.cutover_count > 0)
+        return HXS_FAIL(
+            err, HXS_ERR_STATE,
+            "a backup of a half-migrated store could not be imported; finish or roll "
+            "back first, or copy the store's own files. `state get --full` shows a cell");
+    return HXS_OK;
+}
+
 /* Prints the cells that the keys name, or all of them. */
 static hxs_status print_cells(const arguments *args, text_list keys, hxs_error *err) {
     if (args->full && args->counts)
@@ -33,6 +45,8 @@ static hxs_status print_cells(const arguments *args, text_list keys, hxs_error *
                                           : HXS_READ_STATE;
     HXS_AUTO(cli_store_close) hxs_store *store = NULL;
     HXS_TRY(cli_store_open(&store, &args->store, false, err));
+    if (keys.count == 0 && args->full)
+        HXS_TRY(check_restorable(store, err));
     if (keys.count == 0)
         return hxs_state_each(store, depth, print_state, NULL, err);
     for (size_t i = 0; i < keys.count; i++) {
