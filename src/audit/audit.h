@@ -16,7 +16,7 @@ typedef struct {
     int64_t baseline_to, first, consumed, attempted;
     int64_t lowest; /* offset in the source */
     int64_t records;
-    uint32_t clock_s; /* the newest event time so far */
+    uint32_t clock_s; /* the newest record timestamp so far, or event time without those */
 } audit_partition;
 
 /* Starts zeroed. */
@@ -49,8 +49,10 @@ hxs_status audit_begin(audit *job, hxs_store *store, const char *baseline_path,
 /* Reads the whole source, with a progress bar, and reports on it to standard error. */
 hxs_status audit_replay(audit *job, const source_options *options, hxs_error *err);
 
-/* Or takes events that have no offsets, all of which the store should have counted. */
-hxs_status audit_add(audit *job, const hxs_events *events, hxs_error *err);
+/* Or takes events that have no offsets, all of which the store should have counted.
+ * `produced_us` is as in source_batch, and may be NULL. */
+hxs_status audit_add(audit *job, const hxs_events *events, const int64_t *produced_us,
+                     hxs_error *err);
 
 /* The store deduplicates within a region. Until regions have changed, the replay can do the same;
  * afterwards an id that was reused elsewhere may or may not have been counted again. */

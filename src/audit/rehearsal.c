@@ -72,7 +72,7 @@ static hxs_status add_sent(audit *job, stream *topic, hxs_error *err) {
             sample_batch_add(&topic->batch, topic->events, i, 0, 0);
         hxs_events events;
         HXS_TRY(sample_batch_events(&events, &topic->batch, err));
-        HXS_TRY(audit_add(job, &events, err));
+        HXS_TRY(audit_add(job, &events, NULL, err));
     }
     return HXS_OK;
 }

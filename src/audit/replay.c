@@ -54,8 +54,9 @@ static bool classify(sighting_kind *kind, audit *job, const audit_partition *par
     return offset <= partition->attempted;
 }
 
-static void note_record(audit_partition *partition, const hxs_events *events, size_t row) {
-    int64_t time_s = events->time_us ? events->time_us[row] / HXS_US_PER_S : 0;
+static void note_record(audit_partition *partition, const hxs_events *events,
+                        const int64_t *produced_us, size_t row) {
+    int64_t time_s = produced_us ? produced_us[row] / HXS_US_PER_S : 0;
     if (time_s > partition->clock_s && time_s <= UINT32_MAX)
         partition->clock_s = (uint32_t)time_s;
     if (partition->records++ == 0 && events->offset)
@@ -71,7 +72,8 @@ static void find_sums(hxs_texts *columns, const hxs_schema *schema, const hxs_ev
     }
 }
 
-hxs_status audit_add(audit *job, const hxs_events *events, hxs_error *err) {
+hxs_status audit_add(audit *job, const hxs_events *events, const int64_t *produced_us,
+                     hxs_error *err) {
     ledger *book = &job->book;
     HXS_AUTO_FREE uint8_t *outcomes = NULL;
     HXS_AUTO_FREE uint32_t *parts = NULL;
@@ -87,7 +89,7 @@ hxs_status audit_add(audit *job, const hxs_events *events, hxs_error *err) {
     for (size_t row = 0; row < events->count; row++) {
         uint32_t index = events->partition ? (uint32_t)events->partition[row] : 0;
         audit_partition *partition = &job->partitions[index];
-        note_record(partition, events, row);
+        note_record(partition, events, produced_us ? produced_us : events->time_us, row);
         job->rejected += outcomes[row] != HXS_ADMITTED;
         sighting_kind kind;
         if (outcomes[row] != HXS_ADMITTED ||
@@ -146,7 +148,7 @@ hxs_status audit_replay(audit *job, const source_options *options, hxs_error *er
         if (batch.events.count == 0)
             break;
         records += batch.events.count;
-        hxs_status status = audit_add(job, &batch.events, err);
+        hxs_status status = audit_add(job, &batch.events, batch.produced_us, err);
         source_release(from, &batch);
         HXS_TRY(status);
         cli_progress(source_progress(from), "Replayed %s records", HXS_COUNT_TEXT(records));

@@ -15,6 +15,7 @@ typedef struct workspace {
     kafka_batch records;
     payload_reader *payloads;
     key_survey keys;
+    int64_t *produced_us;
 } workspace;
 
 typedef struct {
@@ -71,6 +72,18 @@ static hxs_status read_records(kafka_batch *records, topic_source *from, hxs_err
     return status;
 }
 
+/* The rows are the records in order, less those outside the time range. */
+static hxs_status keep_timestamps(workspace *space, const hxs_events *events, hxs_error *err) {
+    free(space->produced_us);
+    HXS_TRY(HXS_NEW(space->produced_us, events->count, err));
+    for (size_t i = 0, row = 0; i < space->records.count && row < events->count; i++) {
+        const rd_kafka_message_t *record = space->records.records[i];
+        if (record->partition == events->partition[row] && record->offset == events->offset[row])
+            space->produced_us[row++] = kafka_record_time_us(record);
+    }
+    return HXS_OK;
+}
+
 static hxs_status read_events(hxs_events *events, bool *ended, workspace *space, topic_source *from,
                               hxs_error *err) {
     const payload_findings *findings = NULL;
@@ -78,6 +91,8 @@ static hxs_status read_events(hxs_events *events, bool *ended, workspace *space,
     *ended = space->records.count == 0;
     if (status == HXS_OK)
         status = kafka_decode(events, &findings, NULL, space->payloads, &space->records, err);
+    if (status == HXS_OK && from->options->wanted & SOURCE_OFFSETS)
+        status = keep_timestamps(space, events, err);
     for (size_t i = 0; from->options->wanted & SOURCE_KEYS && i < space->records.count; i++)
         key_survey_add(&space->keys, space->records.records[i], from->info.topic_partitions);
     kafka_batch_clear(&space->records);
@@ -104,6 +119,7 @@ static hxs_status next(source *base, source_batch *batch, hxs_error *err) {
     *batch = (source_batch){.owner = space};
     for (bool ended = false; status == HXS_OK && !ended && !batch->events.count;)
         status = read_events(&batch->events, &ended, space, from, err);
+    batch->produced_us = space->produced_us;
     if (status != HXS_OK || !batch->events.count)
         release(base, batch);
     return status;
@@ -167,6 +183,7 @@ static void close_source(source *base) {
     for (workspace *space; (space = from->made); free(space)) {
         from->made = space->next_made;
         payload_reader_free(&space->payloads);
+        free(space->produced_us);
     }
     kafka_reader_close(&from->reader);
     kafka_topic_close(&from->topic);

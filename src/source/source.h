@@ -54,6 +54,8 @@ static inline bool source_has_range(const source_options *options) {
 typedef struct {
     /* Rows within the time range, in order. A rejected row stays, with a NaN latitude. */
     hxs_events events;
+    /* Each row's record timestamp. NULL unless this is a topic read with SOURCE_OFFSETS. */
+    const int64_t *produced_us;
     void *owner; /* the source's own */
 } source_batch;
 
