@@ -28,7 +28,7 @@ const cli_option cli_kafka_options[] = {
     {"group", "GROUP", OPTION_TEXT, AT(group), "the consumer group", 'G'},
     {"set", "KEY=VALUE", OPTION_LIST, AT(settings), "a librdkafka setting, as in kcat", 'X'},
     {"config", "FILE", OPTION_TEXT, AT(settings_file), "a file of such settings", 'F'},
-    {"until-end", NULL, OPTION_FLAG, AT(until_end), "stop at the topic's present end"},
+    {"until-end", NULL, OPTION_FLAG, AT(until_end), "stop at the topic's present end", 'e'},
     {"max-rate", "N", OPTION_NUMBER, AT(max_rate), "read at most N records a second"},
     {0},
 };

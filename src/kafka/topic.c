@@ -62,8 +62,8 @@ static hxs_status take_description(kafka_topic *topic, const rd_kafka_TopicDescr
                                    hxs_error *err) {
     rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(found));
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !*topic->identity)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "the cluster has no topic %s. Check -t, or create it",
-                        topic->name);
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "the cluster has no topic %s. Check the name, or create it", topic->name);
     HXS_TRY(checked(code, "the topic", topic->name, err));
     char *cluster_id = rd_kafka_clusterid(topic->client.handle, topic->timeout_ms);
     if (!cluster_id)
@@ -231,8 +231,10 @@ hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *g
     HXS_TRY(kafka_topic_refresh(topic, err));
     HXS_TRY(find_lags(&lags, &has_committed, topic, group, err));
     if (!has_committed)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "group %s has no offsets on topic %s. Check -G", group,
-                        topic->name);
+        return HXS_FAIL(
+            err, HXS_ERR_INPUT,
+            "group %s has no offsets on topic %s. Check -G, or start its consumers first", group,
+            topic->name);
     *out = 0;
     for (int32_t i = 0; i < topic->partition_count; i++)
         *out += lags[i];

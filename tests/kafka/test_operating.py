@@ -1,10 +1,13 @@
 """The parts of migrate, verify, recount and rehearse that talk to Kafka."""
 
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
+from confluent_kafka import Consumer, TopicPartition
 from support.traffic import events, records, recount
+from support.valkey import wait_until
 
 OLD, NEW = events(2000), events(2000, seed=2, first=2000)
 
@@ -87,6 +90,42 @@ def test_a_wave_is_held_while_lag_grows(operate, topic):
         assert (status["moved"], status["run"]["stage"]) == (1, "held")
         assert "lag grows by" in operator("migrate", "status").stdout
     assert mover.wait()["moved"] == 3
+
+
+def test_a_run_waits_for_consumers_that_are_just_starting(operate, topic):
+    operator = operate(7)
+    topic.send(records(OLD))
+    operator("consume", *topic.flags, "-e")
+    group = [*topic.flags, "-G", f"{topic.name}-counters"]
+    operator("migrate", "start", "--to", 8)
+    member = Consumer(topic.broker.settings(group_id=group[-1], enable_auto_commit=False))
+    with closing(member):
+        member.subscribe([topic.name])
+        wait_until(lambda: member.poll(0.05) or member.assignment(), "it has joined")
+        mover = operator.start("migrate", "run", *group, "--soak", 0, "--regions", 1, "--json")
+        time.sleep(2)  # an auto-commit is often later still
+        member.commit(offsets=[TopicPartition(topic.name, 0, 0)], asynchronous=False)
+        assert mover.wait()["moved"] == 1
+
+
+def test_lateness_is_judged_by_when_a_record_was_produced(hexshift, start, broker, tmp_path):
+    """A file of long ago is sent again after the retry window, with the same event times."""
+    topic = broker.topic(partitions=1, retention_ms=86_400_000)  # so records carry the present time
+    store = ["--store", tmp_path / "state"]
+    hexshift("init", "--resolution", 7, "--retry-window", "1s", *store)
+    old = tmp_path / "old.csv"
+    old.write_text("lat,lon,time\n52.5,13.4,2015-03-08T08:00:00Z\n")
+    hexshift("produce", old, *topic.flags, *store)
+    consumer = start("consume", *topic.flags, *store)
+    consumer.wait_for(
+        lambda: [cell["dedup_keys"] for cell in hexshift.export(store[1]).values()] == [[]],
+        "the id has expired",
+    )
+    consumer.kill()
+    hexshift("produce", old, *topic.flags, *store)
+    assert hexshift.json("consume", *topic.flags, *store, "-e")["admitted"] == 1
+    verdict = hexshift.json("verify", *topic.flags, *store)
+    assert (verdict["matches"], verdict["stored"]) == (True, 2)
 
 
 def test_finish_waits_for_stale_producers_unless_forced(operate, broker):

@@ -3,6 +3,8 @@
 #include "metrics/metrics.h"
 
 #define LONGEST_OUTAGE_US (300 * HXS_US_PER_S)
+#define JOINING_US (5 * HXS_US_PER_S)
+#define FIRST_COMMIT_US (30 * HXS_US_PER_S)
 
 typedef struct {
     const migrate_arguments *args;
@@ -56,6 +58,19 @@ static hxs_status read_lag(int64_t *records, void *context, hxs_error *err) {
     return kafka_group_total_lag(records, w->topic, w->args->kafka.group, err);
 }
 
+/* Consumers that were started a moment ago have yet to join and to commit. */
+static hxs_status await_offsets(watcher *w, hxs_error *err) {
+    for (int64_t began_us = hxs_steady_clock_us();; hxs_sleep_us(HXS_US_PER_S / 4)) {
+        hxs_status status = read_lag(&(int64_t){0}, w, err);
+        if (status != HXS_ERR_INPUT || cli_interrupted())
+            return status == HXS_ERR_UNAVAILABLE ? HXS_OK : status;
+        bool has_members = kafka_group_check_members(w->topic, w->args->kafka.group, NULL,
+                                                     &(hxs_error){0}) == HXS_ERR_STATE;
+        if (hxs_steady_clock_us() - began_us > (has_members ? FIRST_COMMIT_US : JOINING_US))
+            return status;
+    }
+}
+
 static hxs_status connect_group(watcher *w, hxs_error *err) {
     const kafka_options *kafka = &w->args->kafka;
     if (!kafka->group && !kafka->topic && !kafka->brokers)
@@ -63,8 +78,7 @@ static hxs_status connect_group(watcher *w, hxs_error *err) {
     if (!kafka->group)
         return HXS_FAIL(err, HXS_ERR_INPUT, "name the consumer group whose lag to watch, with -G");
     HXS_TRY(kafka_topic_open(&w->topic, kafka, err));
-    hxs_status status = read_lag(&(int64_t){0}, w, err);
-    return status == HXS_ERR_UNAVAILABLE ? HXS_OK : status;
+    return await_offsets(w, err);
 }
 
 /* A run takes hours, so it outlasts a store that restarts or fails over. */
