@@ -1,5 +1,6 @@
 """What `cmake --install` gives, used from outside the checkout."""
 
+import json
 import os
 import re
 import subprocess
@@ -59,7 +60,7 @@ def commands(hexshift, *path):
 def test_the_installed_command_profiles_a_file(prefix, tmp_path):
     command = prefix / "bin" / "hexshift"
     run(command, "generate", "--events", "1000", "-o", tmp_path / "day.parquet")
-    assert '"events": 1000' in run(command, "profile", tmp_path / "day.parquet", "--json")
+    assert json.loads(run(command, "profile", tmp_path / "day.parquet", "--json"))["events"] == 1000
 
 
 @pytest.mark.parametrize(("file", "flag"), [("libhexshift.so", "-D"), ("libhexshift.a", "-g")])

@@ -29,8 +29,8 @@ OBVIOUS_FAULTS = {
     "integer division drops the remainder": ("state/counts.c", "+ (i < left)", ""),
     "a late event lands in state that was dropped": (
         "consume/apply.c",
-        "if (slot->held.slot.state != HXS_SLOT_OPEN) {",
-        "if (slot->held.slot.state == HXS_SLOT_SEALED) {",
+        "if (slot->held.slot.state == HXS_SLOT_OPEN)",
+        "if (slot->held.slot.state != HXS_SLOT_SEALED)",
     ),
     "a rollback finds the state deleted": (
         "migrate/copy.c",
@@ -65,8 +65,8 @@ MISSING_STEPS = {
     ),
     "writers ignore the seal": (
         "consume/apply.c",
-        "if (slot->held.slot.state != HXS_SLOT_OPEN) {",
-        "if (slot->held.slot.state == HXS_SLOT_GONE) {",
+        "if (slot->held.slot.state == HXS_SLOT_OPEN)",
+        "if (slot->held.slot.state != HXS_SLOT_GONE)",
     ),
     "no catch-up after the seal": (
         "migrate/move.c",
@@ -134,7 +134,10 @@ MISSING_STEPS = {
     "a consumer trusts its index after a failure": (
         "consume/apply.c",
         "hxs_cache_evict(&consumer->cache, INT64_MAX);",
-        "",
+        """if (b.touched.count == 0 || b.blocked_count > 0)
+               hxs_cache_evict(&consumer->cache, INT64_MAX);
+           for (size_t i = 0; i < b.touched.count && b.blocked_count == 0; i++)
+               slot_at(&b.touched, i)->count = b.touched.items[i]->loaded = 0;""",
     ),
     "a consumer trusts its index across a move": (
         "consume/cache.c",
