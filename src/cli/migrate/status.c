@@ -239,6 +239,8 @@ static void print_standing(const standing *s) {
     print_old_keys(s);
     if (s->next.data)
         printf("Next      %s\n", s->next.data);
+    if (m->phase == HXS_MIGRATION_RUNNING && s->moved == 0 && s->moving == 0 && s->next.data)
+        printf("Or        `migrate abandon`, to stay at resolution %d\n", m->from);
 }
 
 static hxs_status show(const standing *s, bool json, hxs_error *err) {
