@@ -30,7 +30,9 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    peak_bytes: int = 0  # resident memory, where a whole process was timed
+    # Resident memory, where a whole process was timed. It is an upper bound, because Linux never
+    # reports less for a child than its parent held.
+    peak_bytes: int = 0
     output: str = ""
 
 

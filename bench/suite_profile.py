@@ -54,7 +54,7 @@ def run() -> Iterator[Row]:
         work = f"Profile, {events:,} events, {kind}"
         ours = profile(path)
         peers = time_peers(path, peak_table(ours))
-        yield Row(work, ours.seconds, peers, target, note=f"ours in {ours.peak_bytes / 1e6:.0f} MB")
+        yield Row(work, ours.seconds, peers, target, note=f"at most {ours.peak_bytes / 1e6:.0f} MB")
         if extension == "parquet":
             partitioned = profile(path, "--partitions", 24)
             require_same("--partitions", peak_table(ours), peak_table(partitioned))

@@ -184,7 +184,7 @@ def many_regions(store: Store) -> Iterator[Row]:
             regions / move["seconds"],
             unit="regions/s",
             higher_is_better=True,
-            note=f"the mover peaked at {move['peak_bytes'] / MIB:,.0f} MiB, and the store holds "
+            note=f"the mover took at most {move['peak_bytes'] / MIB:,.0f} MiB, and the store holds "
             f"{store.size_bytes() / MIB:,.0f} MiB",
         )
 
