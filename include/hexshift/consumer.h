@@ -17,7 +17,7 @@ typedef enum {
     HXS_REJECTED_POSITION,
     HXS_REJECTED_NO_ID,
     HXS_REJECTED_TOO_LONG, /* a text is longer than HXS_MAX_TEXT */
-    HXS_REJECTED_VALUE,    /* a tile version or a field's value does not suit its rule */
+    HXS_REJECTED_VALUE,    /* a time, a tile version or a field's value does not suit its rule */
 } hxs_outcome;
 
 /* "admitted", "duplicate", "redelivered", or the reason for the rejection. */

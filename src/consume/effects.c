@@ -10,7 +10,7 @@ const char *hxs_outcome_text(hxs_outcome outcome) {
         [HXS_REJECTED_POSITION] = "no valid position",
         [HXS_REJECTED_NO_ID] = "no event id",
         [HXS_REJECTED_TOO_LONG] = "an id, asset, tile or field longer than 4096 bytes",
-        [HXS_REJECTED_VALUE] = "a tile version or field that is not the number it should be",
+        [HXS_REJECTED_VALUE] = "a time, tile version or field that is not the number it should be",
     };
     return (size_t)outcome < HXS_COUNT_OF(texts) ? texts[outcome] : "unknown";
 }
@@ -53,6 +53,9 @@ static hxs_outcome check_row(const hxs_effects *effects, size_t row) {
     if (id_size > HXS_MAX_TEXT || tile_size > HXS_MAX_TEXT ||
         hxs_text_at(events->asset, row).size > HXS_MAX_TEXT)
         return HXS_REJECTED_TOO_LONG;
+    int64_t time_us = events->time_us ? events->time_us[row] : HXS_NO_TIME;
+    if (time_us != HXS_NO_TIME && !hxs_time_is_valid(time_us))
+        return HXS_REJECTED_VALUE;
     if (tile_size > 0 && !is_number(hxs_text_at(events->tile_version, row), true))
         return HXS_REJECTED_VALUE;
     for (size_t column = 0; column < events->field_count; column++) {

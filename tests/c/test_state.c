@@ -117,6 +117,8 @@ static void unusable_events_are_rejected_with_their_reason(void **state) {
                               {"d", .tile = "t", .version = "v2"}, {"e", .litres = "2.0"}),
                         "PILaVVVa");
     assert_int_equal(stored_total(store, "litres"), 2);
+    /* Milliseconds taken for seconds: no backup could hold the year 55840. */
+    assert_string_equal(APPLY(consumer, -1, true, {"f", .time_s = 1700000000000}), "V");
     hxs_consumer_free(consumer);
     hxs_store_close(store);
 }
