@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,6 +31,18 @@ void hxs_error_prefix(hxs_error *err, const char *format, ...) {
     va_end(arguments);
     hxs_error cause = *err;
     hxs_error_set(err, cause.status, "%s: %s", context, cause.message);
+}
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+void *hxs_calloc_large(size_t count, size_t item_size) {
+    char *memory = calloc(HXS_MAX(count, 1), item_size);
+#ifdef MADV_HUGEPAGE
+    size_t size = count * item_size, skipped = (0 - (uintptr_t)memory) % HUGE_PAGE;
+    if (memory && size >= skipped + HUGE_PAGE)
+        madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memory;
 }
 
 hxs_status hxs_grow(void **items, size_t *capacity, size_t needed, size_t item_size,

@@ -1,25 +1,10 @@
 #include "consume/id_index.h"
 
-#include <sys/mman.h>
-
 #include "state/ids.h"
-
-enum { HUGE_PAGE = 2 << 20 };
 
 void hxs_id_index_free(hxs_id_index *index) {
     free(index->entries);
     *index = (hxs_id_index){0};
-}
-
-/* Probes are random, so a large table is otherwise slowed by faults and TLB misses. */
-static void ask_for_huge_pages(void *memory, size_t size) {
-#ifdef MADV_HUGEPAGE
-    size_t skipped = (0 - (uintptr_t)memory) % HUGE_PAGE;
-    if (size >= skipped + HUGE_PAGE)
-        madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#else
-    (void)memory, (void)size;
-#endif
 }
 
 hxs_status hxs_id_index_reserve(hxs_id_index *index, size_t extra, uint32_t horizon_s,
@@ -33,8 +18,7 @@ hxs_status hxs_id_index_reserve(hxs_id_index *index, size_t extra, uint32_t hori
     hxs_id_index grown = {.mask = 7, .shift = 61};
     for (; (live + extra) * 8 > (grown.mask + 1) * 5; grown.shift--)
         grown.mask = grown.mask * 2 + 1;
-    HXS_TRY(HXS_NEW(grown.entries, grown.mask + 1, err));
-    ask_for_huge_pages(grown.entries, (grown.mask + 1) * sizeof *grown.entries);
+    HXS_TRY(HXS_NEW_LARGE(grown.entries, grown.mask + 1, err));
     for (size_t at = 0; at < capacity; at++)
         if (index->entries[at].admitted_s >= horizon_s)
             hxs_id_index_add(&grown, index->entries[at]);

@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include "profile/spool.h"
-
 enum { EMPTY, BUSY, FIRST_ID };
 
 #define MIN_BITS 12

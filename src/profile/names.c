@@ -3,8 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "profile/spool.h"
-
 void hxs_places_free(hxs_places *places) {
     hxs_interner_free(&places->ids);
     hxs_map_free(&places->listed_by_hash);

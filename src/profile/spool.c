@@ -4,20 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-#define HUGE_PAGE ((size_t)2 << 20)
-
-void *hxs_calloc_large(size_t count, size_t item_size) {
-    char *memory = calloc(HXS_MAX(count, 1), item_size);
-#ifdef MADV_HUGEPAGE
-    size_t size = count * item_size, skipped = (0 - (uintptr_t)memory) % HUGE_PAGE;
-    if (memory && size >= skipped + HUGE_PAGE)
-        madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-    return memory;
-}
 
 hxs_status hxs_spool_open(hxs_spool *spool, size_t memory_size, hxs_error *err) {
     *spool = (hxs_spool){.memory_size = memory_size, .lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};

@@ -25,9 +25,4 @@ hxs_status hxs_spool_write(hxs_spool *spool, size_t offset, const void *data, si
 hxs_status hxs_spool_view(const void **out, const hxs_spool *spool, size_t offset, size_t size,
                           void *scratch, hxs_error *err);
 
-/* As calloc(), on huge pages if it is large: those save most page faults and TLB misses. */
-void *hxs_calloc_large(size_t count, size_t item_size);
-#define HXS_NEW_LARGE(pointer, count, err)                                                         \
-    (((pointer) = hxs_calloc_large((count), sizeof *(pointer))) ? HXS_OK : HXS_FAIL_MEMORY(err))
-
 #endif
