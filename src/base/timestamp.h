@@ -40,4 +40,8 @@ bool hxs_duration_parse(int64_t *duration_us, const char *text);
 /* Short and rounded, for people: "850 ms", "2.5 min", "3.5 days". Returns `out`. */
 char *hxs_duration_format(char out[HXS_TIME_SIZE], int64_t duration_us);
 
+/* The two formatters as arguments. The text lasts to the end of the block. */
+#define HXS_TIME(time_us) hxs_time_format((char[HXS_TIME_SIZE]){0}, (time_us))
+#define HXS_DURATION(duration_us) hxs_duration_format((char[HXS_TIME_SIZE]){0}, (duration_us))
+
 #endif

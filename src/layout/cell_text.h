@@ -17,6 +17,9 @@ static inline int hxs_cell_resolution(hxs_cell cell) {
 /* Lower case, with a NUL. Returns `out`. */
 char *hxs_cell_format(char out[HXS_CELL_SIZE], hxs_cell cell);
 
+/* The same as an argument. The text lasts to the end of the block. */
+#define HXS_CELL(cell) hxs_cell_format((char[HXS_CELL_SIZE]){0}, (cell))
+
 /* Accepts the digits of a valid cell, in either case, and nothing around them. */
 bool hxs_cell_parse(hxs_cell *out, hxs_span text);
 

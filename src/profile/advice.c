@@ -14,8 +14,8 @@ static hxs_status on_point_source(const hxs_study *study, hxs_error *err) {
                        "Salt %s cell%s of resolution %d into %s keys: replayed on the sample's own "
                        "%ss, the hottest key then peaks at %s/s. The cost is that a salted cell's "
                        "events no longer share a partition, so they lose their common order.",
-                       HXS_NUMBER(composite->salt_count), HXS_PLURAL(composite->salt_count),
-                       composite->resolution, HXS_NUMBER(composite->salted_keys), part,
+                       HXS_COUNTED(composite->salt_count), composite->resolution,
+                       HXS_NUMBER(composite->salted_keys), part,
                        HXS_NUMBER(composite->hottest_rate));
     if (composite->chatty_asset && composite->chatty_asset[0])
         return hxs_say(&result->advice, err,
@@ -55,21 +55,19 @@ static hxs_status on_partitions(hxs_profile_result *result, hxs_error *err) {
     }
     char consumers[64] = "";
     if (options->consumers)
-        snprintf(consumers, sizeof consumers, " and %d consumer%s", plan->consumers,
-                 HXS_PLURAL(plan->consumers));
+        snprintf(consumers, sizeof consumers, " and %s consumer%s", HXS_COUNTED(plan->consumers));
     char growth[64];
     if (plan->headroom < 2)
         snprintf(growth, sizeof growth, "by %.0f%%", floor(100 * (plan->headroom - 1) + 1e-6));
     else
         snprintf(growth, sizeof growth, "%s times", HXS_NUMBER(plan->headroom));
-    HXS_TRY(hxs_say(&result->advice, err,
-                    "Use resolution %d%s with %d partition%s%s: replayed through %s, the busiest "
-                    "%s peaks at %s/s, so traffic can grow %s before it passes %s/s.",
-                    plan->resolution, plan->salted ? ", salted," : "", plan->partitions,
-                    HXS_PLURAL(plan->partitions), consumers,
-                    hxs_partitioner_name(options->partitioner),
-                    options->consumers ? "consumer" : "partition", HXS_NUMBER(plan->hottest_rate),
-                    growth, HXS_NUMBER(result->limit_per_s)));
+    HXS_TRY(hxs_say(
+        &result->advice, err,
+        "Use resolution %d%s with %s partition%s%s: replayed through %s, the busiest "
+        "%s peaks at %s/s, so traffic can grow %s before it passes %s/s.",
+        plan->resolution, plan->salted ? ", salted," : "", HXS_COUNTED(plan->partitions), consumers,
+        hxs_partitioner_name(options->partitioner), options->consumers ? "consumer" : "partition",
+        HXS_NUMBER(plan->hottest_rate), growth, HXS_NUMBER(result->limit_per_s)));
     if (plan->headroom < AMPLE_HEADROOM)
         HXS_TRY(hxs_say(&result->advice, err,
                         "That is little room. For a plan that also holds with half "
@@ -87,9 +85,9 @@ static hxs_status on_assets(hxs_profile_result *result, hxs_error *err) {
     const hxs_resolution_profile *row = hxs_profile_at(result, result->recommendation.resolution);
     if (row && assets->hop_steps)
         HXS_TRY(hxs_say(&result->advice, err,
-                        "At resolution %d on %d partition%s an asset changes partition on %s%% of "
+                        "At resolution %d on %s partition%s an asset changes partition on %s%% of "
                         "its events, %s times an hour, and each change can reorder them.",
-                        row->resolution, row->partitions.count, HXS_PLURAL(row->partitions.count),
+                        row->resolution, HXS_COUNTED(row->partitions.count),
                         HXS_NUMBER(100 * row->partition_hop_share),
                         HXS_NUMBER(row->partition_hops_per_hour)));
     if (assets->count == 0)

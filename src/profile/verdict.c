@@ -93,7 +93,7 @@ static void explain_fit(hxs_choice *out, const hxs_resolution_profile *row, doub
              "Resolution %d is the coarsest that fits: its hottest cell peaks at %s/s%s, within "
              "the limit of %s/s, and it has %s active cell%s of the %s allowed.",
              row->resolution, HXS_NUMBER(row->hottest_rate), partition, HXS_NUMBER(limit),
-             HXS_NUMBER(row->active_cells), HXS_PLURAL(row->active_cells), HXS_NUMBER(max_cells));
+             HXS_COUNTED(row->active_cells), HXS_NUMBER(max_cells));
 }
 
 static void explain_failure(hxs_choice *out, const hxs_resolution_profile *row, double limit,

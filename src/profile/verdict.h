@@ -23,10 +23,6 @@ char *hxs_number_format(char out[HXS_QUANTITY_SIZE], double value);
 
 /* For printf() arguments. The text lasts until the end of the block. */
 #define HXS_NUMBER(value) hxs_number_format((char[HXS_QUANTITY_SIZE]){0}, (double)(value))
-#define HXS_CELL(cell) hxs_cell_format((char[HXS_CELL_SIZE]){0}, (cell))
-#define HXS_TIME(time_us) hxs_time_format((char[HXS_TIME_SIZE]){0}, (time_us))
-#define HXS_DURATION(duration_us) hxs_duration_format((char[HXS_TIME_SIZE]){0}, (duration_us))
-#define HXS_PLURAL(count) ((count) == 1 ? "" : "s")
 
 hxs_status hxs_say(hxs_sentences *sentences, hxs_error *err, const char *format, ...) HXS_PRINTF(3);
 

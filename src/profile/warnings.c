@@ -36,14 +36,12 @@ static hxs_status on_timestamps(const hxs_timeline *timeline, hxs_profile_result
         HXS_TRY(hxs_say(warnings, err,
                         "%s stray timestamp%s far from the rest, such as %s, counted towards "
                         "totals but not towards peaks or the sample's length.",
-                        HXS_NUMBER(timeline->stray_events), HXS_PLURAL(timeline->stray_events),
-                        HXS_TIME(timeline->stray_us)));
+                        HXS_COUNTED(timeline->stray_events), HXS_TIME(timeline->stray_us)));
     if (timeline->untimed_events)
         HXS_TRY(hxs_say(warnings, err,
                         "%s event%s without a timestamp counted towards totals but not towards "
                         "peaks, so true peaks may be higher.",
-                        HXS_NUMBER(timeline->untimed_events),
-                        HXS_PLURAL(timeline->untimed_events)));
+                        HXS_COUNTED(timeline->untimed_events)));
     return HXS_OK;
 }
 
@@ -57,8 +55,7 @@ static hxs_status on_null_island(const hxs_study *study, hxs_error *err) {
                            "The cell at 0,0 is among the hottest at resolution %d, with %s "
                            "event%s, probably from receivers without a fix. They are counted, "
                            "because they load a partition; drop them at the producer.",
-                           result->resolutions[n].resolution, HXS_NUMBER(level->null_island),
-                           HXS_PLURAL(level->null_island));
+                           result->resolutions[n].resolution, HXS_COUNTED(level->null_island));
     }
     return HXS_OK;
 }

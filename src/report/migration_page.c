@@ -38,12 +38,10 @@ static json_t *moves_under_way(const hxs_migration_report *report) {
     json_t *moves = json_array();
     for (size_t i = 0; i < report->region_count && json_array_size(moves) < MAX_LISTED; i++) {
         const hxs_region *region = &report->regions[i];
-        char name[HXS_CELL_SIZE];
         if (region->moving)
-            hxs_page_append(&moves,
-                            json_pack("{ss sI so}", "cell", hxs_cell_format(name, region->cell),
-                                      "events", (json_int_t)region->counts.event_count, "since",
-                                      hxs_page_time(region->moving_since_us)));
+            hxs_page_append(&moves, json_pack("{ss sI so}", "cell", HXS_CELL(region->cell),
+                                              "events", (json_int_t)region->counts.event_count,
+                                              "since", hxs_page_time(region->moving_since_us)));
     }
     return moves;
 }

@@ -36,6 +36,24 @@ void hxs_page_append(json_t **array, json_t *item) {
     }
 }
 
+json_t *hxs_page_sentences(const hxs_sentences *sentences, size_t most) {
+    json_t *texts = json_array();
+    for (size_t i = 0; i < HXS_MIN(sentences->count, most); i++)
+        hxs_page_append(&texts, hxs_page_text(sentences->items[i]));
+    return texts;
+}
+
+json_t *hxs_page_rejections(const hxs_profile_input *input, size_t most) {
+    json_t *rejections = json_array();
+    for (size_t i = 0; i < HXS_MIN(input->rejection_count, most); i++) {
+        const hxs_rejection *each = &input->rejections[i];
+        hxs_page_append(&rejections,
+                        json_pack("{so sI so}", "reason", hxs_page_text(each->reason), "count",
+                                  (json_int_t)each->count, "first", hxs_page_text(each->first)));
+    }
+    return rejections;
+}
+
 /* Without a '<', nothing in the JSON can end its script element or open a comment. */
 static int add_json(const char *text, size_t size, void *page) {
     const char *end = text + size;

@@ -3,6 +3,8 @@
 #ifndef HXS_PAGE_H
 #define HXS_PAGE_H
 
+#include <hexshift/profile.h>
+
 #include <jansson.h>
 
 #include "base/base.h"
@@ -23,5 +25,9 @@ json_t *hxs_page_real(double value);
 
 /* Hands `item` to the array. If either is NULL, or memory runs out, *array becomes NULL. */
 void hxs_page_append(json_t **array, json_t *item);
+
+/* Arrays of the first `most`. */
+json_t *hxs_page_sentences(const hxs_sentences *sentences, size_t most);
+json_t *hxs_page_rejections(const hxs_profile_input *input, size_t most);
 
 #endif

@@ -1,6 +1,4 @@
 /* What `hexshift profile --json` prints. */
-#include <math.h>
-
 #include "profile/verdict.h"
 #include "report/page.h"
 
@@ -13,14 +11,7 @@ static json_t *integer_if(bool known, int64_t value) {
 }
 
 static json_t *real_if(bool known, double value) {
-    return known && isfinite(value) ? json_real(value) : json_null();
-}
-
-static json_t *sentences_of(const hxs_sentences *sentences) {
-    json_t *list = json_array();
-    for (size_t n = 0; n < sentences->count; n++)
-        hxs_page_append(&list, hxs_page_text(sentences->items[n]));
-    return list;
+    return known ? hxs_page_real(value) : json_null();
 }
 
 /* Adds the members of `more`, and releases it. If anything is NULL, so is the result. */
@@ -73,7 +64,7 @@ static json_t *resolution_of(const hxs_resolution_profile *row, bool hops) {
                   "hottest_mean_rate", row->hottest_mean_rate,                    //
                   "p99_rate", row->p99_rate,                                      //
                   "fits", row->fits,                                              //
-                  "headroom", real_if(true, row->headroom),                       //
+                  "headroom", hxs_page_real(row->headroom),                       //
                   "cell_hop_share", real_if(hops, row->cell_hop_share),           //
                   "partition_hop_share", real_if(hops, row->partition_hop_share), //
                   "partition_hops_per_hour", real_if(hops, row->partition_hops_per_hour),
@@ -107,7 +98,7 @@ static json_t *recommendation_of(const hxs_recommendation *plan) {
         return json_null();
     return json_pack("{si, si, si, sb, sf, so}", "resolution", plan->resolution, "partitions",
                      plan->partitions, "consumers", plan->consumers, "salted", plan->salted,
-                     "hottest_rate", plan->hottest_rate, "headroom", real_if(true, plan->headroom));
+                     "hottest_rate", plan->hottest_rate, "headroom", hxs_page_real(plan->headroom));
 }
 
 static json_t *by_asset_of(const hxs_asset_profile *assets) {
@@ -136,15 +127,8 @@ static json_t *limits_of(const hxs_profile_result *result) {
 
 static json_t *sample_of(const hxs_profile_result *result) {
     const hxs_profile_input *input = &result->input;
-    json_t *rejections = json_array();
-    for (size_t n = 0; n < input->rejection_count; n++) {
-        const hxs_rejection *each = &input->rejections[n];
-        hxs_page_append(&rejections,
-                        json_pack("{so, sI, so}", "reason", hxs_page_text(each->reason), "count",
-                                  (json_int_t)each->count, "first", hxs_page_text(each->first)));
-    }
     return json_pack("{so, s{so, so, so, so}, so, so, sf, sf, sb, sf, sf, so, sf}", //
-                     "rejections", rejections,                                      //
+                     "rejections", hxs_page_rejections(input, SIZE_MAX),            //
                      "columns", "lat", hxs_page_text(input->lat), "lon", hxs_page_text(input->lon),
                      "time", hxs_page_text(input->time), "asset", hxs_page_text(input->asset),
                      "first_time", time_or_null(result->first_us),      //
@@ -175,8 +159,8 @@ hxs_status hxs_profile_to_json(char **out, const hxs_profile_result *result, hxs
                   "chosen", integer_if(!result->choice.cause, result->choice.resolution),   //
                   "cause", hxs_cause_name(result->choice.cause),                            //
                   "reason", result->choice.reason,                                          //
-                  "advice", sentences_of(&result->advice),                                  //
-                  "warnings", sentences_of(&result->warnings),                              //
+                  "advice", hxs_page_sentences(&result->advice, SIZE_MAX),                  //
+                  "warnings", hxs_page_sentences(&result->warnings, SIZE_MAX),              //
                   "next_command", result->next_command[0] ? result->next_command : NULL,    //
                   "recommendation", recommendation_of(&result->recommendation),             //
                   "current", current,                                                       //

@@ -7,11 +7,6 @@
 
 enum { MAX_BARS = 256, MAX_LISTED = 50 };
 
-static json_t *cell_name(hxs_cell cell) {
-    char name[HXS_CELL_SIZE];
-    return json_string(hxs_cell_format(name, cell));
-}
-
 /* Too many partitions to draw are grouped, and each bar shows the hottest of its group. */
 static json_t *spread_of(const hxs_spread *spread) {
     if (spread->count == 0)
@@ -37,8 +32,9 @@ static json_t *spread_of(const hxs_spread *spread) {
 static json_t *cells_behind(const hxs_resolution_profile *row) {
     json_t *cells = json_array();
     for (size_t i = 0; i < row->behind_count; i++)
-        hxs_page_append(&cells, json_pack("{so so}", "cell", cell_name(row->behind[i].cell), "rate",
-                                          hxs_page_real(row->behind[i].peak_rate)));
+        hxs_page_append(&cells,
+                        json_pack("{so so}", "cell", json_string(HXS_CELL(row->behind[i].cell)),
+                                  "rate", hxs_page_real(row->behind[i].peak_rate)));
     return cells;
 }
 
@@ -57,15 +53,15 @@ static json_t *layer_of(const hxs_resolution_profile *row, size_t most) {
 }
 
 static json_t *row_of(const hxs_resolution_profile *row, size_t most_cells) {
-    return json_pack("{si sI sb so so so so so so so so so so so}", "resolution", row->resolution,
-                     "activeCells", (json_int_t)row->active_cells, "fits", row->fits, "hottestCell",
-                     cell_name(row->hottest_cell), "hottestRate", hxs_page_real(row->hottest_rate),
-                     "meanRate", hxs_page_real(row->hottest_mean_rate), "p99Rate",
-                     hxs_page_real(row->p99_rate), "headroom", hxs_page_real(row->headroom),
-                     "hopShare", hxs_page_real(row->partition_hop_share), "peakTime",
-                     hxs_page_time(row->peak_time_us), "partitions", spread_of(&row->partitions),
-                     "consumers", spread_of(&row->consumers), "behind", cells_behind(row), "layer",
-                     layer_of(row, most_cells));
+    return json_pack(
+        "{si sI sb so so so so so so so so so so so}", "resolution", row->resolution, "activeCells",
+        (json_int_t)row->active_cells, "fits", row->fits, "hottestCell",
+        json_string(HXS_CELL(row->hottest_cell)), "hottestRate", hxs_page_real(row->hottest_rate),
+        "meanRate", hxs_page_real(row->hottest_mean_rate), "p99Rate", hxs_page_real(row->p99_rate),
+        "headroom", hxs_page_real(row->headroom), "hopShare",
+        hxs_page_real(row->partition_hop_share), "peakTime", hxs_page_time(row->peak_time_us),
+        "partitions", spread_of(&row->partitions), "consumers", spread_of(&row->consumers),
+        "behind", cells_behind(row), "layer", layer_of(row, most_cells));
 }
 
 /* Coarse resolutions come first and have few cells, so what they leave goes to the finer ones. */
@@ -91,25 +87,11 @@ static json_t *traffic_of(const hxs_traffic *traffic) {
                      (double)traffic->step_us / 1000, "steps", steps);
 }
 
-static json_t *sentences_of(const hxs_sentences *sentences) {
-    json_t *texts = json_array();
-    for (size_t i = 0; i < HXS_MIN(sentences->count, (size_t)MAX_LISTED); i++)
-        hxs_page_append(&texts, hxs_page_text(sentences->items[i]));
-    return texts;
-}
-
 static json_t *input_of(const hxs_profile_input *input) {
-    json_t *rejections = json_array();
-    for (size_t i = 0; i < HXS_MIN(input->rejection_count, (size_t)MAX_LISTED); i++) {
-        const hxs_rejection *each = &input->rejections[i];
-        hxs_page_append(&rejections,
-                        json_pack("{so sI so}", "reason", hxs_page_text(each->reason), "count",
-                                  (json_int_t)each->count, "first", hxs_page_text(each->first)));
-    }
     return json_pack("{so so so so so so}", "name", hxs_page_text(input->name), "latitude",
                      hxs_page_text(input->lat), "longitude", hxs_page_text(input->lon), "time",
                      hxs_page_text(input->time), "asset", hxs_page_text(input->asset), "rejections",
-                     rejections);
+                     hxs_page_rejections(input, MAX_LISTED));
 }
 
 static json_t *composite_of(const hxs_composite *composite) {
@@ -117,7 +99,8 @@ static json_t *composite_of(const hxs_composite *composite) {
         return json_null();
     json_t *salts = json_array();
     for (size_t i = 0; i < HXS_MIN(composite->salt_count, (size_t)MAX_LISTED); i++)
-        hxs_page_append(&salts, json_pack("{so si}", "cell", cell_name(composite->salts[i].cell),
+        hxs_page_append(&salts, json_pack("{so si}", "cell",
+                                          json_string(HXS_CELL(composite->salts[i].cell)),
                                           "buckets", composite->salts[i].buckets));
     return json_pack("{si sI sI so so}", "resolution", composite->resolution, "cells",
                      (json_int_t)composite->salt_count, "keys", (json_int_t)composite->salted_keys,
@@ -160,7 +143,7 @@ hxs_status hxs_profile_to_html(char **out, const hxs_profile_result *result, hxs
         hxs_partitioner_name(result->options.partitioner), "verdict", verdict_of(result), "limits",
         limits_of(result), "input", input_of(&result->input), "sample", sample_of(result), "rows",
         rows_of(result), "traffic", traffic_of(&result->traffic), "composite",
-        composite_of(&result->composite), "advice", sentences_of(&result->advice), "warnings",
-        sentences_of(&result->warnings));
+        composite_of(&result->composite), "advice", hxs_page_sentences(&result->advice, MAX_LISTED),
+        "warnings", hxs_page_sentences(&result->warnings, MAX_LISTED));
     return hxs_page_render(out, HXS_PAGE_PROFILE, data, err);
 }

@@ -26,8 +26,8 @@ static const char *assumed(bool is) {
 
 static void add_heading(hxs_buffer *out, const hxs_profile_result *result) {
     const hxs_limits *given = &result->options.limits;
-    hxs_buffer_printf(out, "Sample   %s event%s over %s", HXS_NUMBER(result->events),
-                      HXS_PLURAL(result->events), HXS_DURATION(result->span_us));
+    hxs_buffer_printf(out, "Sample   %s event%s over %s", HXS_COUNTED(result->events),
+                      HXS_DURATION(result->span_us));
     if (result->first_us != HXS_NO_TIME)
         hxs_buffer_printf(out, " from %s", SHORT_TIME(result->first_us));
     if (result->rejected)
@@ -78,9 +78,8 @@ static void add_cells(hxs_buffer *out, const hxs_profile_result *result) {
 static void add_partitions(hxs_buffer *out, const hxs_profile_result *result) {
     const hxs_profile_options *options = &result->options;
     bool hops = result->assets.hop_steps > 0;
-    hxs_buffer_printf(out, "\n%d partition%s by %s\nres  hottest   peak/s     cv   gini",
-                      options->partitions, HXS_PLURAL(options->partitions),
-                      hxs_partitioner_name(options->partitioner));
+    hxs_buffer_printf(out, "\n%s partition%s by %s\nres  hottest   peak/s     cv   gini",
+                      HXS_COUNTED(options->partitions), hxs_partitioner_name(options->partitioner));
     hxs_buffer_printf(out, "%s%s  busiest cells in its peak\n",
                       options->consumers ? "  consumer/s" : "", hops ? "  asset hops/h" : "");
     for (size_t n = 0; n < result->resolution_count; n++) {
