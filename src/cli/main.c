@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/reference.h"
 #include "command_list.h"
+#include "store/lmdb_folder.h"
 
 #define DECLARE(command) extern const cli_command command;
 #define ADDRESS(command) &(command),
@@ -20,18 +21,22 @@ static const cli_command root = {
     .subcommands = (const cli_command *const[]){EACH_COMMAND(ADDRESS) NULL},
 };
 
-/* LMDB reads through a memory map, so a page that its file lacks is a signal and not an error. */
-static void report_missing_page(int signal_number) {
-    static const char message[] =
-        "hexshift: part of a file could not be read. If a store is in use, its data.mdb is damaged "
-        "or cut short: copy it again, or make a new store and import a backup\n";
-    (void)signal_number;
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(EXIT_FAILED);
+/* LMDB trusts the pages that it maps, so a damaged one can be a signal and not an error. */
+static void report_damage(int signal_number) {
+    static const char message[] = "hexshift: the store's data.mdb is damaged, so copy it again, or "
+                                  "make a new store and import a backup\n";
+    if (hxs_lmdb_is_transacting()) {
+        (void)!write(STDERR_FILENO, message, sizeof message - 1);
+        _exit(EXIT_FAILED);
+    }
+    raise(signal_number);
 }
 
 int main(int argc, char **argv) {
-    signal(SIGBUS, report_missing_page);
+    struct sigaction on_crash = {.sa_handler = report_damage, .sa_flags = SA_RESETHAND};
+    sigaction(SIGBUS, &on_crash, NULL);
+    sigaction(SIGSEGV, &on_crash, NULL);
+    sigaction(SIGABRT, &on_crash, NULL);
     int code = EXIT_DONE;
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         printf("hexshift %s\n", hxs_version());

@@ -79,6 +79,7 @@ hxs_status cli_start_thread(pthread_t *out, void *(*run)(void *), void *argument
     sigset_t all, before;
     sigfillset(&all);
     sigdelset(&all, SIGBUS); /* a blocked fault would bypass its handler */
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     int code = pthread_create(out, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

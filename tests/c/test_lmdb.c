@@ -1,4 +1,4 @@
-/* What LMDB has to survive: growth in another process, killed processes and a full disk. */
+/* What LMDB has to survive: growth in another process, killed processes, a full disk and a cut. */
 #include <lmdb.h>
 #include <signal.h>
 #include <stdio.h>
@@ -38,11 +38,15 @@ static void assert_holds(hxs_backend *backend, uint64_t stamp, uint64_t number, 
     assert_int_equal(page.bytes.size, size);
 }
 
-static off_t file_size(const char *folder) {
-    char path[512];
+static const char *data_file(const char *folder) {
+    static char path[512];
     snprintf(path, sizeof path, "%s/data.mdb", folder);
+    return path;
+}
+
+static off_t file_size(const char *folder) {
     struct stat info;
-    assert_int_equal(stat(path, &info), 0);
+    assert_int_equal(stat(data_file(folder), &info), 0);
     return info.st_size;
 }
 
@@ -134,6 +138,46 @@ static void a_full_disk_loses_nothing_and_the_handle_recovers(void **state) {
     backend->calls->close(backend);
 }
 
+static void a_file_that_is_cut_anywhere_is_an_error(void **state) {
+    (void)state;
+    const char *folder = scratch_folder();
+    hxs_backend *backend = open_folder(folder);
+    assert_ok(add_pages(backend, 1, 1));
+    backend->calls->close(backend);
+    for (off_t size = file_size(folder) - 1; size > 0; size -= 4000) {
+        assert_int_equal(truncate(data_file(folder), size), 0);
+        assert_fails(hxs_backend_open(&backend, folder, size % 3 ? NULL : &creating, &test_error),
+                     HXS_ERR_CORRUPT, "copy it again");
+    }
+}
+
+static bool ends_before_its_last_page(const char *folder) {
+    MDB_env *env;
+    MDB_envinfo info = {0};
+    MDB_stat sizes = {0};
+    assert_false(mdb_env_create(&env) || mdb_env_open(env, folder, MDB_RDONLY, 0) ||
+                 mdb_env_info(env, &info) || mdb_env_stat(env, &sizes));
+    mdb_env_close(env);
+    return (size_t)file_size(folder) <= info.me_last_pgno * sizes.ms_psize;
+}
+
+static void a_file_whose_last_pages_were_never_written_is_whole(void **state) {
+    (void)state;
+    const char *folder = scratch_folder();
+    hxs_backend *backend = open_folder(folder);
+    for (uint64_t stamp = 1; stamp <= 4; stamp++) {
+        hxs_page brief = {7, {megabyte, MEGABYTE}};
+        hxs_write write = {"a",    stamp - 1,  stamp,         {"head", 4},
+                           &brief, stamp == 4, &brief.number, 1};
+        assert_ok(backend->calls->write(backend, &write, 1, &test_error));
+    }
+    backend->calls->close(backend);
+    assert_true(ends_before_its_last_page(folder));
+    backend = open_folder(folder);
+    assert_holds(backend, 4, 7, 0);
+    backend->calls->close(backend);
+}
+
 static void a_folder_named_by_mistake_is_left_alone(void **state) {
     (void)state;
     hxs_backend *backend;
@@ -148,6 +192,8 @@ int main(void) {
         cmocka_unit_test(a_handle_follows_growth_in_another_process),
         cmocka_unit_test(killed_processes_hold_neither_pages_nor_the_lock),
         cmocka_unit_test(a_full_disk_loses_nothing_and_the_handle_recovers),
+        cmocka_unit_test(a_file_that_is_cut_anywhere_is_an_error),
+        cmocka_unit_test(a_file_whose_last_pages_were_never_written_is_whole),
         cmocka_unit_test(a_folder_named_by_mistake_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

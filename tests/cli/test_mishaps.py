@@ -1,12 +1,14 @@
 """Damaged stores, full disks and slips of the hand: a clear error, and nothing lost."""
 
 import os
-import resource
-import signal
+import random
+import subprocess
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.limits import bound_by_permissions, small_files
+from support.traffic import events
 
 
 @pytest.fixture
@@ -14,11 +16,6 @@ def day(hexshift, tmp_path):
     path = tmp_path / "day.csv"
     hexshift("generate", "--events", 3000, "--output", path)
     return path
-
-
-def small_files():
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
 
 @pytest.mark.parametrize("size", [100, 20_000])
@@ -31,6 +28,72 @@ def test_a_store_that_was_cut_short_is_an_error(hexshift, day, tmp_path, size):
         assert "import a backup" in hexshift(*command, *at, code=1).stderr
 
 
+@pytest.mark.parametrize("harm", ["zeroed page", "zeroed sector", "random page"])
+def test_a_store_with_a_damaged_page_gives_an_error_or_the_whole_state(
+    operate, hexshift, tmp_path, harm
+):
+    operator, draw = operate(7), random.Random(1)
+    operator.consume(events(600))
+    whole = operator("state", "export").stdout
+    file = operator.store / "data.mdb"
+    sound, refusals = file.read_bytes(), 0
+    for end in range(4096, len(sound) + 1, 4096):
+        size = 512 if harm == "zeroed sector" else 4096
+        damage = draw.randbytes(size) if harm == "random page" else bytes(size)
+        file.write_bytes(sound[: end - size] + damage + sound[end:])
+        export = hexshift.start("state", "export", "--store", operator.store)
+        stdout, stderr = export.communicate()
+        if export.returncode or stdout != whole:
+            assert export.returncode == 1 and "damaged" in stderr and "backup" in stderr
+            refusals += 1
+    assert refusals > 5
+
+
+def make_read_only(folder):
+    for path in [*folder.iterdir(), folder]:
+        path.chmod(path.stat().st_mode & ~0o222)
+
+
+@pytest.mark.parametrize("lock", ["read-only", "missing", "writable"])
+def test_a_read_only_store_can_be_read_and_says_why_it_cannot_change(operate, day, lock):
+    operator = operate(7)
+    operator("consume", day)
+    operator("migrate", "start", "--to", 8)
+    operator.run("--regions", 5)
+    key = next(iter(operator.counts()))
+    readers = [["state", "export"], ["state", "get", key], ["state", "checkpoints"], ["key", day]]
+    readers += [["migrate", "status", "--json"], ["layout", "export"], ["verify", day]]
+    expected = [operator(*command).stdout for command in readers]
+    data = (operator.store / "data.mdb").read_bytes()
+    if lock == "missing":
+        (operator.store / "lock.mdb").unlink()
+    make_read_only(operator.store)
+    if lock == "writable":
+        (operator.store / "lock.mdb").chmod(0o644)
+
+    bound = {"preexec_fn": bound_by_permissions}
+    assert [operator(*command, **bound).stdout for command in readers] == expected
+    operator("migrate", "plan", **bound)
+    row = "lat,lon\n1,2\n"
+    writers = [["consume", "-"], ["migrate", "run"], ["migrate", "rollback", "--all"]]
+    for command in [*writers, ["init", "--resolution", 7]]:
+        done = operator(*command, input=row, code=1, **bound)
+        assert "Permission denied; run this as a user who may write" in done.stderr
+    assert (operator.store / "data.mdb").read_bytes() == data
+
+
+def test_reading_beside_a_writer_needs_the_lock(operate):
+    operator = operate(7)
+    writer = operator.start("consume", "-", stdin=subprocess.PIPE, text=True)
+    print('{"lat": 1, "lon": 2}', file=writer.process.stdin, flush=True)
+    writer.wait_for(operator.counts, "it has written")
+    make_read_only(operator.store)
+    export = {"preexec_fn": bound_by_permissions}
+    assert "write to its lock.mdb" in operator("state", "export", code=1, **export).stderr
+    (operator.store / "lock.mdb").chmod(0o644)
+    assert '"event_count":1' in operator("state", "export", **export).stdout.replace(" ", "")
+
+
 def test_a_store_in_a_missing_folder_is_bad_usage(hexshift, tmp_path):
     done = hexshift("init", "--store", tmp_path / "a" / "b", "--resolution", 7, code=2)
     assert "whose parent exists" in done.stderr
@@ -39,7 +102,7 @@ def test_a_store_in_a_missing_folder_is_bad_usage(hexshift, tmp_path):
 def test_a_failed_write_names_its_cause_and_leaves_no_part(hexshift, day, tmp_path):
     out = tmp_path / "out.csv"
     for command in (["generate", "--events", 5000, "--output"], ["profile", day, "--html"]):
-        done = hexshift(*command, out, code=1, preexec_fn=small_files)
+        done = hexshift(*command, out, code=1, preexec_fn=small_files(4096))
         assert "File too large" in done.stderr
         assert not out.exists()
 
