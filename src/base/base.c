@@ -35,14 +35,19 @@ void hxs_error_prefix(hxs_error *err, const char *format, ...) {
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
-void *hxs_calloc_large(size_t count, size_t item_size) {
-    char *memory = calloc(HXS_MAX(count, 1), item_size);
-#ifdef MADV_HUGEPAGE
-    size_t size = count * item_size, skipped = (0 - (uintptr_t)memory) % HUGE_PAGE;
-    if (memory && size >= skipped + HUGE_PAGE)
-        madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
+void *hxs_malloc_large(size_t size) {
+    if (size < HUGE_PAGE / 2)
+        return malloc(HXS_MAX(size, 1));
+    size_t whole = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    void *memory = whole >= size ? aligned_alloc(HUGE_PAGE, whole) : NULL;
+    if (memory)
+        madvise(memory, whole, MADV_HUGEPAGE);
     return memory;
+}
+
+void *hxs_calloc_large(size_t count, size_t item_size) {
+    void *memory = count <= SIZE_MAX / item_size ? hxs_malloc_large(count * item_size) : NULL;
+    return memory ? memset(memory, 0, count * item_size) : NULL;
 }
 
 hxs_status hxs_grow(void **items, size_t *capacity, size_t needed, size_t item_size,

@@ -43,10 +43,14 @@ void hxs_error_prefix(hxs_error *err, const char *format, ...) HXS_PRINTF(2);
     (((pointer) = calloc(HXS_MAX((size_t)(count), 1), sizeof *(pointer))) ? HXS_OK                 \
                                                                           : HXS_FAIL_MEMORY(err))
 
-/* As calloc(), on huge pages if it is large: those save most page faults and TLB misses. */
+/* As malloc() and calloc(), on huge pages if it is large: those save most page faults and TLB
+ * misses. HXS_NEW_UNSET leaves the items as they are, and their memory untouched. */
+void *hxs_malloc_large(size_t size);
 void *hxs_calloc_large(size_t count, size_t item_size);
 #define HXS_NEW_LARGE(pointer, count, err)                                                         \
     (((pointer) = hxs_calloc_large((count), sizeof *(pointer))) ? HXS_OK : HXS_FAIL_MEMORY(err))
+#define HXS_NEW_UNSET(pointer, count, err)                                                         \
+    (((pointer) = hxs_malloc_large((count) * sizeof *(pointer))) ? HXS_OK : HXS_FAIL_MEMORY(err))
 
 /* Grows the array `pointer`, of size_t `capacity`, to hold `needed` items, or fails and keeps it.
  */

@@ -109,8 +109,8 @@ static hxs_status sort_bins(void *context, size_t thread, hxs_error *err) {
     HXS_AUTO(free_bench)
     bench room = {.capacity = SORT_BLOCKS * HXS_BLOCK_ROWS + 16,
                   .window_count = job->journal->windows.count / HXS_JOURNAL_BINS + 1};
-    HXS_TRY(HXS_NEW(room.unsorted, room.capacity * HXS_ROW_WORDS, err));
-    HXS_TRY(HXS_NEW(room.sorted, room.capacity * HXS_COLUMNS, err));
+    HXS_TRY(HXS_NEW_UNSET(room.unsorted, room.capacity * HXS_ROW_WORDS, err));
+    HXS_TRY(HXS_NEW_UNSET(room.sorted, room.capacity * HXS_COLUMNS, err));
     HXS_TRY(HXS_NEW(room.ends, room.window_count, err));
     for (size_t number; (number = job->next_bin++) < HXS_JOURNAL_BINS;) {
         const hxs_bin *bin = &job->journal->bins[number];

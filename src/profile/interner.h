@@ -1,5 +1,5 @@
-/* Numbers 96-bit keys 0, 1, 2 and so on, as they first appear. All threads share one table, so its
- * size follows the keys and not the threads. */
+/* Numbers keys of 64 or 96 bits 0, 1, 2 and so on, as they first appear. All threads share one
+ * table, so its size follows the keys and not the threads. */
 #ifndef HXS_INTERNER_H
 #define HXS_INTERNER_H
 
@@ -9,25 +9,36 @@
 #include "base/base.h"
 
 #define HXS_INTERN_BATCH 1024
+#define HXS_MAX_IDS 250000000
 #define HXS_NO_ID UINT32_MAX
 
 typedef struct {
-    _Atomic uint64_t wide;
-    _Atomic uint32_t narrow;
-    _Atomic uint32_t state; /* empty, being written, or the id */
-} hxs_interned;
+    bool has_narrow; /* keys have 96 bits */
+    uint32_t most;   /* keys; any more are HXS_ERR_LIMIT */
 
-typedef struct {
-    pthread_rwlock_t lock; /* exclusive only while the table grows */
-    hxs_interned *slots;
-    int bits;
-    atomic_size_t promised; /* keys, plus all that the batches under way could add */
+    /* The keys by id. Others may read them while nothing is being added. */
+    uint64_t *wide;
+    uint32_t *narrow;
     _Atomic uint32_t count;
-    bool unshared; /* one thread uses it, so ids follow the order of the rows */
+
+    /* A slot is 0, or an id plus one below some bits of its key's hash. With the keys kept apart,
+     * the table is small enough to stay in the cache for millions of them. */
+    _Atomic uint32_t *slots;
+    int bits;
+    atomic_size_t promised;   /* keys, plus all that the batches under way could add */
+    pthread_rwlock_t growing; /* exclusive only while the arrays move */
+    pthread_mutex_t adding;   /* taken once for all of a batch's new keys */
 } hxs_interner;
-#define HXS_INTERNER_INIT {.lock = PTHREAD_RWLOCK_INITIALIZER}
+#define HXS_INTERNER_INIT(key_bits)                                                                \
+    {.has_narrow = (key_bits) > 64,                                                                \
+     .most = HXS_MAX_IDS,                                                                          \
+     .growing = PTHREAD_RWLOCK_INITIALIZER,                                                        \
+     .adding = PTHREAD_MUTEX_INITIALIZER}
 
 void hxs_interner_free(hxs_interner *interner);
+
+/* Frees the table and keeps the keys. The next key to be added builds it again. */
+void hxs_interner_rest(hxs_interner *interner);
 
 /* Makes room for this many keys in all. Nothing may be added meanwhile. */
 hxs_status hxs_interner_reserve(hxs_interner *interner, size_t keys, hxs_error *err);
@@ -36,8 +47,5 @@ hxs_status hxs_interner_reserve(hxs_interner *interner, size_t keys, hxs_error *
  * NULL, is set for the rows that added their key and left alone for the others. */
 hxs_status hxs_intern(hxs_interner *interner, uint32_t *ids, bool *fresh, const uint64_t *wide,
                       const uint32_t *narrow, size_t count, hxs_error *err);
-
-/* Writes each key at its id. Nothing may be added meanwhile. */
-void hxs_interner_keys(const hxs_interner *interner, uint64_t *wide, uint32_t *narrow);
 
 #endif

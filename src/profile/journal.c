@@ -43,7 +43,8 @@ hxs_status hxs_lane_take(hxs_lane **out, hxs_journal *journal, hxs_error *err) {
     if (*out)
         return HXS_OK;
     HXS_TRY(HXS_NEW(*out, 1, err));
-    hxs_status status = HXS_NEW((*out)->blocks, HXS_JOURNAL_BINS * block_stride(journal), err);
+    hxs_status status =
+        HXS_NEW_UNSET((*out)->blocks, HXS_JOURNAL_BINS * block_stride(journal), err);
     if (status != HXS_OK)
         free(*out);
     return status;

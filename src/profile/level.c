@@ -2,32 +2,29 @@
 #include <h3/h3api.h>
 
 #include "profile/loads.h"
+#include "profile/sort.h"
 
 #define NULL_ISLAND_RANK 10
 
 static hxs_status number_cells(hxs_level *level, const hxs_study *study, int resolution,
                                hxs_error *err) {
-    static const uint32_t zeros[HXS_INTERN_BATCH];
-    HXS_AUTO(hxs_interner_free) hxs_interner ids = HXS_INTERNER_INIT;
-    ids.unshared = true;
-    size_t places = study->places.count;
-    HXS_TRY(HXS_NEW_LARGE(level->cell_of_place, places, err));
-    HXS_TRY(HXS_NEW_LARGE(level->cells, places + 1, err)); /* only what is used gets touched */
-    for (size_t first = 0; first < places; first += HXS_INTERN_BATCH) {
+    const hxs_places *places = &study->profile->places;
+    HXS_AUTO(hxs_interner_free) hxs_interner ids = HXS_INTERNER_INIT(64);
+    size_t all = places->ids.count;
+    HXS_TRY(HXS_NEW_UNSET(level->cell_of_place, all, err));
+    for (size_t first = 0; first < all; first += HXS_INTERN_BATCH) {
         _Alignas(64) hxs_cell cells[HXS_INTERN_BATCH];
-        size_t count = HXS_MIN(places - first, HXS_INTERN_BATCH), known = level->count;
-        uint32_t *found = level->cell_of_place + first;
-        /* Growing a large table is slow, so its size is foretold from the first eighth. */
-        if (first == places / 8 / HXS_INTERN_BATCH * HXS_INTERN_BATCH)
-            HXS_TRY(hxs_interner_reserve(&ids, known * 6, err));
-        hxs_places_cells(cells, &study->profile->places, &study->places, first, count, resolution);
-        HXS_TRY(hxs_intern(&ids, found, NULL, cells, zeros, count, err));
-        for (size_t n = 0; n < count; n++) {
-            level->cells[known] = cells[n];
-            known += found[n] == known;
-        }
-        level->count = known;
+        size_t count = HXS_MIN(all - first, HXS_INTERN_BATCH);
+        /* Growing a large table is slow, so its size is foretold from the first sixteenth. */
+        if (first == all / 16 / HXS_INTERN_BATCH * HXS_INTERN_BATCH)
+            HXS_TRY(hxs_interner_reserve(&ids, first ? HXS_MIN(all, ids.count * (size_t)16) : all,
+                                         err));
+        hxs_places_cells(cells, places, first, count, resolution);
+        HXS_TRY(hxs_intern(&ids, level->cell_of_place + first, NULL, cells, NULL, count, err));
     }
+    level->count = ids.count;
+    level->cells = ids.wide;
+    ids.wide = NULL;
     return HXS_OK;
 }
 
@@ -136,10 +133,14 @@ static hxs_status find_cells_behind(hxs_resolution_profile *row, const hxs_level
 
 static hxs_status keep_cells(hxs_resolution_profile *row, const hxs_level *level,
                              const hxs_tally *tally, const hxs_study *study, hxs_error *err) {
-    HXS_TRY(HXS_NEW_LARGE(row->cells, level->count, err));
+    HXS_AUTO_FREE hxs_pair *order = NULL;
+    HXS_TRY(HXS_NEW_UNSET(order, level->count, err));
     for (size_t n = 0; n < level->count; n++)
-        row->cells[n] = load_of(study, level->cells[n], &tally->counters[n]);
-    qsort(row->cells, level->count, sizeof *row->cells, hxs_compare_u64);
+        order[n] = (hxs_pair){level->cells[n], n};
+    HXS_TRY(hxs_sort_pairs(order, level->count, err));
+    HXS_TRY(HXS_NEW_UNSET(row->cells, level->count, err));
+    for (size_t n = 0; n < level->count; n++)
+        row->cells[n] = load_of(study, order[n].key, &tally->counters[order[n].value]);
     return HXS_OK;
 }
 
@@ -151,14 +152,14 @@ hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
     HXS_TRY(number_cells(level, study, row->resolution, err));
     HXS_TRY(hxs_loads_open(&loads, level->count, options, err));
     if (options->partitions) {
-        HXS_TRY(HXS_NEW_LARGE(level->partitions, level->count, err));
+        HXS_TRY(HXS_NEW_UNSET(level->partitions, level->count, err));
         for (size_t n = 0; n < level->count; n++)
             loads.keys.counters[n].next = level->partitions[n] =
                 hxs_partition_of_cell(options, level->cells[n], HXS_NO_BUCKET, options->partitions);
     }
     HXS_TRY(hxs_loads_replay(&loads, study, HXS_COLUMN_PLACE, level->cell_of_place, err));
 
-    HXS_TRY(HXS_NEW_LARGE(level->peaks, level->count, err));
+    HXS_TRY(HXS_NEW_UNSET(level->peaks, level->count, err));
     HXS_TRY(describe_hottest(row, level, &loads, study, err));
     look_at_null_island(level, row, &loads.keys);
     HXS_TRY(hxs_spread_of(&row->partitions, &loads.partitions, study, err));

@@ -64,26 +64,12 @@ hxs_status hxs_places_add(hxs_places *places, uint32_t *ids, const double *lat_d
     return hxs_intern(&places->ids, ids, NULL, spots, parities, count, err);
 }
 
-hxs_status hxs_place_names_of(hxs_place_names *out, const hxs_places *places, hxs_error *err) {
-    *out = (hxs_place_names){.count = places->ids.count};
-    HXS_TRY(HXS_NEW_LARGE(out->spots, out->count, err));
-    HXS_TRY(HXS_NEW_LARGE(out->parities, out->count, err));
-    hxs_interner_keys(&places->ids, out->spots, out->parities);
-    return HXS_OK;
-}
-
-void hxs_place_names_free(hxs_place_names *names) {
-    free(names->spots);
-    free(names->parities);
-    *names = (hxs_place_names){0};
-}
-
-void hxs_places_cells(hxs_cell *cells, const hxs_places *places, const hxs_place_names *names,
-                      size_t first, size_t count, int resolution) {
+void hxs_places_cells(hxs_cell *cells, const hxs_places *places, size_t first, size_t count,
+                      int resolution) {
     const hxs_kernel *kernel = hxs_kernel_at(0);
-    const uint64_t *spots = names->spots + first;
+    const uint64_t *spots = places->ids.wide + first;
     for (size_t at = 0; at < count; at += HXS_KERNEL_BLOCK)
-        kernel->places_to_cells(cells + at, spots + at, names->parities + first + at,
+        kernel->places_to_cells(cells + at, spots + at, places->ids.narrow + first + at,
                                 HXS_MIN(count - at, HXS_KERNEL_BLOCK), places->resolutions,
                                 resolution);
     for (size_t n = 0; places->listed_count && n < count; n++) {

@@ -17,19 +17,12 @@ typedef struct {
 
 typedef struct {
     uint32_t resolutions;
-    hxs_interner ids;
+    hxs_interner ids;     /* of spots and parities */
     pthread_mutex_t lock; /* for the rest */
     hxs_listed_place *listed;
     size_t listed_count, listed_capacity;
     hxs_map listed_by_hash;
 } hxs_places;
-
-/* Every place's name, by id. */
-typedef struct {
-    size_t count;
-    uint64_t *spots;
-    uint32_t *parities;
-} hxs_place_names;
 
 void hxs_places_free(hxs_places *places);
 
@@ -39,12 +32,9 @@ hxs_status hxs_places_add(hxs_places *places, uint32_t *ids, const double *lat_d
 hxs_status hxs_places_list(hxs_places *places, uint64_t *spot, const hxs_listed_place *cells,
                            hxs_error *err);
 
-hxs_status hxs_place_names_of(hxs_place_names *out, const hxs_places *places, hxs_error *err);
-void hxs_place_names_free(hxs_place_names *names);
-
 /* The cells of `count` places, from id `first`. */
-void hxs_places_cells(hxs_cell *cells, const hxs_places *places, const hxs_place_names *names,
-                      size_t first, size_t count, int resolution);
+void hxs_places_cells(hxs_cell *cells, const hxs_places *places, size_t first, size_t count,
+                      int resolution);
 
 typedef struct {
     size_t start, size;

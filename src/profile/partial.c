@@ -36,13 +36,13 @@ static void free_saving(saving *s) {
 static void save_names(hxs_buffer *out, const hxs_study *study) {
     const hxs_places *places = &study->profile->places;
     const hxs_assets *assets = &study->profile->assets;
-    hxs_buffer_varint(out, study->places.count);
-    for (size_t id = 0; id < study->places.count; id++) {
-        uint64_t spot = study->places.spots[id];
+    hxs_buffer_varint(out, places->ids.count);
+    for (size_t id = 0; id < places->ids.count; id++) {
+        uint64_t spot = places->ids.wide[id];
         bool listed = spot >= HXS_LISTED_SPOT;
         hxs_buffer_varint(out, listed ? 0 : spot);
         if (!listed)
-            hxs_buffer_varint(out, study->places.parities[id]);
+            hxs_buffer_varint(out, places->ids.narrow[id]);
         for (int resolution = 0; listed && resolution <= HXS_MAX_RESOLUTION; resolution++)
             hxs_buffer_varint(out, places->listed[spot - HXS_LISTED_SPOT].at[resolution]);
     }

@@ -8,7 +8,7 @@
 
 hxs_status hxs_spool_open(hxs_spool *spool, size_t memory_size, hxs_error *err) {
     *spool = (hxs_spool){.memory_size = memory_size, .lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};
-    return HXS_NEW_LARGE(spool->memory, memory_size, err);
+    return HXS_NEW_UNSET(spool->memory, memory_size, err);
 }
 
 void hxs_spool_close(hxs_spool *spool) {

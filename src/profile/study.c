@@ -12,6 +12,7 @@ static int threads_for(const hxs_profile *profile) {
 
 hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err) {
     study->profile = profile;
+    hxs_interner_rest(&profile->places.ids);
     HXS_TRY(hxs_journal_flush(&profile->journal, err));
     int64_t events = 0;
     for (size_t n = 0; n < profile->journal.windows.count; n++) {
@@ -20,7 +21,6 @@ hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err
                             "a profile holds at most 274 billion events; profile a shorter time");
     }
     HXS_TRY(hxs_timeline_order(&study->timeline, &profile->journal, err));
-    HXS_TRY(hxs_place_names_of(&study->places, &profile->places, err));
     return hxs_history_sort(&study->history, &profile->journal, study->timeline.windows,
                             profile->options.spill_bytes / 2, threads_for(profile), err);
 }
@@ -29,7 +29,6 @@ void hxs_study_free(hxs_study *study) {
     for (size_t n = 0; n < HXS_COUNT_OF(study->levels); n++)
         hxs_level_free(&study->levels[n]);
     free(study->sightings);
-    hxs_place_names_free(&study->places);
     hxs_history_free(&study->history);
     hxs_timeline_free(&study->timeline);
     hxs_profile_result_free(study->result);

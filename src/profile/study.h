@@ -39,7 +39,6 @@ typedef struct {
     hxs_profile *profile;
     hxs_timeline timeline;
     hxs_history history;
-    hxs_place_names places;
 
     hxs_profile_result *result;
     hxs_level levels[HXS_MAX_RESOLUTION + 1]; /* beside result->resolutions */

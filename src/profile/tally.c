@@ -3,7 +3,7 @@
 hxs_status hxs_tally_open(hxs_tally *tally, size_t count, hxs_error *err) {
     *tally = (hxs_tally){.count = count};
     HXS_TRY(HXS_NEW_LARGE(tally->counters, count, err));
-    return HXS_NEW(tally->touched, count + 1, err);
+    return HXS_NEW_UNSET(tally->touched, count + 1, err);
 }
 
 void hxs_tally_free(hxs_tally *tally) {
