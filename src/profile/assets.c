@@ -3,17 +3,13 @@
 #include <xxhash.h>
 
 #include "profile/loads.h"
+#include "profile/sort.h"
 #include "profile/verdict.h"
 
 /* Hops need each asset's events in order of time, so they are counted on this many events. */
 #define MIN_SIGHTINGS 200000
 #define MAX_SIGHTINGS 4000000
 #define EVENTS_PER_SIGHTING 100
-
-typedef struct {
-    uint64_t hash;
-    uint32_t asset;
-} ranked_asset;
 
 typedef struct {
     hxs_study *study;
@@ -24,22 +20,22 @@ typedef struct {
 static hxs_status pick_assets(picking *pick, size_t *picked_events, const hxs_tally *assets,
                               hxs_error *err) {
     hxs_profile_result *result = pick->study->result;
-    HXS_AUTO_FREE ranked_asset *ranked = NULL;
+    HXS_AUTO_FREE hxs_pair *ranked = NULL;
     HXS_TRY(HXS_NEW(ranked, assets->count, err));
     size_t count = 0;
     for (uint32_t asset = 0; asset < assets->count; asset++) {
         hxs_span name = hxs_asset_name(&pick->study->profile->assets, asset);
         result->assets.count += name.size > 0;
         if (name.size > 0 && assets->counters[asset].total > 1)
-            ranked[count++] = (ranked_asset){XXH3_64bits(name.data, name.size), asset};
+            ranked[count++] = (hxs_pair){XXH3_64bits(name.data, name.size), asset};
     }
-    qsort(ranked, count, sizeof *ranked, hxs_compare_u64);
+    HXS_TRY(hxs_sort_pairs(ranked, count, err));
     size_t wanted = HXS_MAX((size_t)result->events / EVENTS_PER_SIGHTING, MIN_SIGHTINGS);
     for (size_t n = 0; n < count && *picked_events < wanted; n++) {
-        size_t events = assets->counters[ranked[n].asset].total;
+        size_t events = assets->counters[ranked[n].value].total;
         if (*picked_events + events > MAX_SIGHTINGS)
             continue;
-        pick->next[ranked[n].asset] = *picked_events + 1;
+        pick->next[ranked[n].value] = *picked_events + 1;
         *picked_events += events;
     }
     return HXS_OK;

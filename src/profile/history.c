@@ -108,7 +108,7 @@ static hxs_status sort_bins(void *context, size_t thread, hxs_error *err) {
     sorting *job = context;
     HXS_AUTO(free_bench)
     bench room = {.capacity = SORT_BLOCKS * HXS_BLOCK_ROWS + 16,
-                  .window_count = job->journal->windows.count / HXS_JOURNAL_BINS + 1};
+                  .window_count = job->journal->window_count / HXS_JOURNAL_BINS + 1};
     HXS_TRY(HXS_NEW_UNSET(room.unsorted, room.capacity * HXS_ROW_WORDS, err));
     HXS_TRY(HXS_NEW_UNSET(room.sorted, room.capacity * HXS_COLUMNS, err));
     HXS_TRY(HXS_NEW(room.ends, room.window_count, err));
@@ -124,9 +124,9 @@ static hxs_status sort_bins(void *context, size_t thread, hxs_error *err) {
 hxs_status hxs_history_sort(hxs_history *out, const hxs_journal *journal, hxs_window *windows,
                             size_t memory_size, int threads, hxs_error *err) {
     HXS_AUTO_FREE size_t *next_row = NULL;
-    HXS_TRY(HXS_NEW(next_row, journal->windows.count + HXS_JOURNAL_BINS, err));
+    HXS_TRY(HXS_NEW(next_row, journal->window_count + HXS_JOURNAL_BINS, err));
     size_t rows = 0, size = 0;
-    for (size_t n = 0; n < journal->windows.count; rows += windows[n++].rows)
+    for (size_t n = 0; n < journal->window_count; rows += windows[n++].rows)
         next_row[windows[n].id] = windows[n].first_row = rows;
 
     bool assets = journal->row_words == HXS_ROW_WORDS;

@@ -206,6 +206,6 @@ hxs_status hxs_intern(hxs_interner *interner, uint32_t *ids, bool *fresh, const 
     interner->promised -= count - added;
     pthread_rwlock_unlock(&interner->growing);
     return has_room ? HXS_OK
-                    : HXS_FAIL(err, HXS_ERR_LIMIT, "a profile holds at most %s",
-                               HXS_COUNT_TEXT(interner->most));
+                    : HXS_FAIL(err, HXS_ERR_LIMIT, "a profile holds at most %s %s",
+                               HXS_COUNT_TEXT(interner->most), interner->excess);
 }

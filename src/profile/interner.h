@@ -9,12 +9,12 @@
 #include "base/base.h"
 
 #define HXS_INTERN_BATCH 1024
-#define HXS_MAX_IDS 250000000
 #define HXS_NO_ID UINT32_MAX
 
 typedef struct {
-    bool has_narrow; /* keys have 96 bits */
-    uint32_t most;   /* keys; any more are HXS_ERR_LIMIT */
+    bool has_narrow;    /* keys have 96 bits */
+    uint32_t most;      /* keys; any more are HXS_ERR_LIMIT */
+    const char *excess; /* for that error: what the keys are, and what to do */
 
     /* The keys by id. Others may read them while nothing is being added. */
     uint64_t *wide;
@@ -29,9 +29,10 @@ typedef struct {
     pthread_rwlock_t growing; /* exclusive only while the arrays move */
     pthread_mutex_t adding;   /* taken once for all of a batch's new keys */
 } hxs_interner;
-#define HXS_INTERNER_INIT(key_bits)                                                                \
+#define HXS_INTERNER_INIT(key_bits, most_keys, on_excess)                                          \
     {.has_narrow = (key_bits) > 64,                                                                \
-     .most = HXS_MAX_IDS,                                                                          \
+     .most = (most_keys),                                                                          \
+     .excess = (on_excess),                                                                        \
      .growing = PTHREAD_RWLOCK_INITIALIZER,                                                        \
      .adding = PTHREAD_MUTEX_INITIALIZER}
 

@@ -1,22 +1,23 @@
 #include "profile/journal.h"
 
+#define PAGE_WINDOWS 128
+
 hxs_status hxs_journal_open(hxs_journal *journal, int64_t window_us, bool assets,
                             size_t memory_size, hxs_error *err) {
     *journal = (hxs_journal){.window_us = window_us,
                              .row_words = assets ? HXS_ROW_WORDS : HXS_ROW_ASSET,
+                             .window_ids = HXS_INTERNER_INIT(64, (1U << HXS_WINDOW_BITS) - 1,
+                                                             "windows; use a longer window"),
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     while (window_us >> journal->moment_shift > UINT32_MAX)
         journal->moment_shift++;
     return hxs_spool_open(&journal->spool, memory_size, err);
 }
 
-static void free_windows(hxs_windows *windows) {
-    free(windows->items);
-    hxs_map_free(&windows->by_start);
-}
-
 static void free_lane(hxs_lane *lane) {
-    free_windows(&lane->windows);
+    for (size_t page = 0; page < lane->page_count; page++)
+        free(lane->pages[page]);
+    free((void *)lane->pages);
     free(lane->blocks);
     free(lane);
 }
@@ -26,7 +27,8 @@ void hxs_journal_close(hxs_journal *journal) {
         journal->idle = lane->next_idle;
     for (size_t bin = 0; bin < HXS_JOURNAL_BINS; bin++)
         free(journal->bins[bin].blocks);
-    free_windows(&journal->windows);
+    free(journal->windows);
+    hxs_interner_free(&journal->window_ids);
     hxs_spool_close(&journal->spool);
 }
 
@@ -64,41 +66,37 @@ int64_t hxs_window_start(const hxs_journal *journal, int64_t time_us) {
     return time_us - into - (into < 0 ? journal->window_us : 0);
 }
 
-/* Never 0, which a map cannot hold. */
-static uint64_t key_of(int64_t start_us) {
-    return (uint64_t)start_us + (UINT64_C(1) << 62);
+/* Never 0, which an interner cannot hold. */
+static uint64_t key_of(int64_t start_us, int64_t time_us) {
+    return (uint64_t)start_us + (time_us != start_us) + (UINT64_C(1) << 62);
 }
 
-static hxs_status append_window(hxs_windows *windows, int64_t start_us, uint32_t id,
-                                hxs_error *err) {
-    HXS_TRY(HXS_GROW(windows->items, windows->capacity, windows->count + 1, err));
-    windows->items[windows->count] =
-        (hxs_window){.start_us = start_us, .first_us = INT64_MAX, .last_us = INT64_MIN, .id = id};
-    return hxs_map_put(&windows->by_start, key_of(start_us), windows->count++, err);
+static hxs_window empty_window(size_t id) {
+    return (hxs_window){.first_us = INT64_MAX, .last_us = INT64_MIN, .id = (uint32_t)id};
 }
 
-static hxs_status number_window(size_t *id, hxs_windows *all, int64_t start_us, hxs_error *err) {
-    if ((*id = hxs_map_get(&all->by_start, key_of(start_us))) != HXS_MAP_MISSING)
-        return HXS_OK;
-    if ((*id = all->count) + 1 >= (size_t)1 << HXS_WINDOW_BITS)
-        return HXS_FAIL(err, HXS_ERR_LIMIT,
-                        "the sample has over 67 million windows; use a longer window");
-    return append_window(all, start_us, (uint32_t)*id, err);
+static hxs_status add_page(hxs_lane *lane, size_t page, hxs_error *err) {
+    size_t known = lane->page_count;
+    HXS_TRY(HXS_GROW(lane->pages, lane->page_count, page + 1, err));
+    while (known < lane->page_count)
+        lane->pages[known++] = NULL;
+    HXS_TRY(HXS_NEW_UNSET(lane->pages[page], PAGE_WINDOWS, err));
+    for (size_t n = 0; n < PAGE_WINDOWS; n++)
+        lane->pages[page][n] = empty_window(page * PAGE_WINDOWS + n);
+    return HXS_OK;
 }
 
-static inline hxs_status find_window(hxs_window **out, hxs_lane *lane, hxs_journal *journal,
-                                     int64_t time_us, hxs_error *err) {
-    int64_t start_us = hxs_window_start(journal, time_us);
-    size_t index = hxs_map_get(&lane->windows.by_start, key_of(start_us)), id;
-    if (index == HXS_MAP_MISSING) {
-        pthread_mutex_lock(&journal->lock);
-        hxs_status status = number_window(&id, &journal->windows, start_us, err);
-        pthread_mutex_unlock(&journal->lock);
-        HXS_TRY(status);
-        index = lane->windows.count;
-        HXS_TRY(append_window(&lane->windows, start_us, (uint32_t)id, err));
+static hxs_status find_windows(hxs_window **found, hxs_lane *lane, hxs_journal *journal,
+                               const uint64_t *keys, size_t count, hxs_error *err) {
+    uint32_t ids[HXS_INTERN_BATCH];
+    HXS_TRY(hxs_intern(&journal->window_ids, ids, NULL, keys, NULL, count, err));
+    for (size_t n = 0; n < count; n++) {
+        size_t page = ids[n] / PAGE_WINDOWS;
+        if (page >= lane->page_count || !lane->pages[page])
+            HXS_TRY(add_page(lane, page, err));
+        found[n] = &lane->pages[page][ids[n] % PAGE_WINDOWS];
+        __builtin_prefetch(found[n]);
     }
-    *out = &lane->windows.items[index];
     return HXS_OK;
 }
 
@@ -155,48 +153,74 @@ static inline int64_t time_at(const int64_t *time_us, size_t row) {
     return time < -HXS_MAX_TIME_US || time > HXS_MAX_TIME_US ? HXS_NO_TIME : time;
 }
 
+/* Neighbouring rows that share a window. */
+typedef struct {
+    int64_t start_us;
+    uint32_t first, end;
+} run;
+
+static size_t find_runs(run *runs, uint64_t *keys, const hxs_journal *journal,
+                        const uint32_t *places, const int64_t *time_us, size_t count) {
+    size_t found = 0;
+    for (uint32_t n = 0; n < count;) {
+        uint32_t first = n++;
+        if (places[first] == HXS_NO_ID)
+            continue;
+        int64_t time = time_at(time_us, first), start_us = hxs_window_start(journal, time);
+        uint64_t from_us = (uint64_t)start_us + (time != start_us);
+        uint64_t length_us = time != start_us ? (uint64_t)journal->window_us - 1 : 1;
+        while (n < count && (uint64_t)time_at(time_us, n) - from_us < length_us &&
+               places[n] != HXS_NO_ID)
+            n++;
+        keys[found] = key_of(start_us, time);
+        runs[found++] = (run){start_us, first, n};
+    }
+    return found;
+}
+
 hxs_status hxs_lane_add(hxs_lane *lane, hxs_journal *journal, const uint32_t *places,
                         const uint32_t *assets, const int64_t *time_us, size_t count,
                         hxs_error *err) {
-    const uint64_t window_us = (uint64_t)journal->window_us;
+    run runs[HXS_INTERN_BATCH];
+    uint64_t keys[HXS_INTERN_BATCH];
+    hxs_window *windows[HXS_INTERN_BATCH];
+    size_t run_count = find_runs(runs, keys, journal, places, time_us, count);
+    if (run_count > 0)
+        HXS_TRY(find_windows(windows, lane, journal, keys, run_count, err));
     const int shift = journal->moment_shift;
-    for (size_t n = 0; n < count;) {
-        if (places[n] == HXS_NO_ID) {
-            n++;
-            continue;
-        }
-        hxs_window *window;
-        HXS_TRY(find_window(&window, lane, journal, time_at(time_us, n), err));
-
-        /* The run of events that share this window, as far as its block has room. */
-        hxs_window own = *window; /* stays in registers */
-        size_t bin = own.id % HXS_JOURNAL_BINS, first = n;
-        size_t end = HXS_MIN(count, n + HXS_BLOCK_ROWS - lane->filled[bin]);
+    for (size_t r = 0; r < run_count; r += runs[r].first == runs[r].end) {
+        /* As much of the run as its block has room for. */
+        hxs_window *window = windows[r];
+        uint32_t id = window->id, bin = id % HXS_JOURNAL_BINS, first = runs[r].first;
+        uint32_t end = HXS_MIN(runs[r].end, first + HXS_BLOCK_ROWS - lane->filled[bin]);
         uint32_t *row = block_of(lane, journal, bin) + lane->filled[bin];
-        for (; n < end && places[n] != HXS_NO_ID; n++, row++) {
+        for (uint32_t n = first; n < end; n++, row++) {
             int64_t time = time_at(time_us, n);
-            uint64_t into_us = (uint64_t)time - (uint64_t)own.start_us;
-            if (into_us >= window_us)
-                break;
-            note_time(&own, time);
-            row[HXS_ROW_TAG * HXS_BLOCK_ROWS] = own.id;
+            note_time(window, time);
+            row[HXS_ROW_TAG * HXS_BLOCK_ROWS] = id;
             row[HXS_ROW_PLACE * HXS_BLOCK_ROWS] = places[n];
             if (assets) {
                 row[HXS_ROW_ASSET * HXS_BLOCK_ROWS] = assets[n];
-                row[HXS_ROW_MOMENT * HXS_BLOCK_ROWS] = (uint32_t)(into_us >> shift);
+                row[HXS_ROW_MOMENT * HXS_BLOCK_ROWS] =
+                    (uint32_t)((time - runs[r].start_us) >> shift);
             }
         }
-        *window = own;
-        HXS_TRY(count_rows(lane, journal, window, n - first, 0, err));
+        runs[r].first = end;
+        HXS_TRY(count_rows(lane, journal, window, end - first, 0, err));
     }
     return HXS_OK;
 }
 
-hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, const hxs_window *times,
+hxs_status hxs_lane_window(hxs_window **out, hxs_lane *lane, hxs_journal *journal,
+                           const hxs_window *times, hxs_error *err) {
+    uint64_t key = key_of(hxs_window_start(journal, times->last_us), times->last_us);
+    HXS_TRY(find_windows(out, lane, journal, &key, 1, err));
+    note_times(*out, times);
+    return HXS_OK;
+}
+
+hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, hxs_window *window,
                               uint32_t place, uint32_t asset, int64_t events, hxs_error *err) {
-    hxs_window *window;
-    HXS_TRY(find_window(&window, lane, journal, times->first_us, err));
-    note_times(window, times);
     while (events > 0) {
         int power = HXS_MIN(63 - __builtin_clzll((uint64_t)events), 31);
         size_t bin = window->id % HXS_JOURNAL_BINS;
@@ -210,18 +234,31 @@ hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, const hxs_wi
     return HXS_OK;
 }
 
+static void add_page_counts(hxs_journal *journal, const hxs_window *page) {
+    for (const hxs_window *own = page; own < page + PAGE_WINDOWS; own++) {
+        if (own->events == 0)
+            continue;
+        hxs_window *window = &journal->windows[own->id];
+        note_times(window, own);
+        window->start_us = hxs_window_start(journal, own->first_us);
+        window->events += own->events;
+        window->rows += own->rows;
+    }
+}
+
 hxs_status hxs_journal_flush(hxs_journal *journal, hxs_error *err) {
+    size_t count = journal->window_ids.count;
+    HXS_TRY(HXS_GROW(journal->windows, journal->window_capacity, count, err));
+    for (; journal->window_count < count; journal->window_count++)
+        journal->windows[journal->window_count] = empty_window(journal->window_count);
     for (hxs_lane *lane; (lane = journal->idle); free_lane(lane)) {
         for (size_t bin = 0; bin < HXS_JOURNAL_BINS; bin++) {
             if (lane->filled[bin])
                 HXS_TRY(file_block(lane, journal, bin, err));
         }
-        for (size_t n = 0; n < lane->windows.count; n++) {
-            const hxs_window *own = &lane->windows.items[n];
-            hxs_window *window = &journal->windows.items[own->id];
-            note_times(window, own);
-            window->events += own->events;
-            window->rows += own->rows;
+        for (size_t page = 0; page < lane->page_count; page++) {
+            if (lane->pages[page])
+                add_page_counts(journal, lane->pages[page]);
         }
         journal->idle = lane->next_idle;
     }

@@ -5,7 +5,6 @@
 #ifndef HXS_JOURNAL_H
 #define HXS_JOURNAL_H
 
-#include "base/map.h"
 #include "profile/interner.h"
 #include "profile/spool.h"
 
@@ -21,7 +20,9 @@
  * below a power of two: the number of events that the row stands for. */
 enum { HXS_ROW_TAG, HXS_ROW_PLACE, HXS_ROW_ASSET, HXS_ROW_MOMENT, HXS_ROW_WORDS };
 
-/* A window, or several in a row. Events without a time have one whose times are HXS_NO_TIME. */
+/* A window, or several in a row. Events without a time have one whose times are HXS_NO_TIME.
+ * Those stamped with a window's very start have one apart from the rest, since they may have been
+ * rounded down to it from much later. */
 typedef struct {
     int64_t start_us;
     int64_t first_us, last_us;
@@ -32,15 +33,10 @@ typedef struct {
     bool varied; /* it has more than two distinct times */
 } hxs_window;
 
-typedef struct {
-    hxs_window *items;
-    size_t count, capacity;
-    hxs_map by_start;
-} hxs_windows;
-
 typedef struct hxs_lane {
     struct hxs_lane *next_idle;
-    hxs_windows windows; /* its own counts, since it was last flushed */
+    hxs_window **pages; /* its own counts since it was last flushed, by id; NULL if unused */
+    size_t page_count;
     uint32_t filled[HXS_JOURNAL_BINS];
     uint32_t *blocks; /* one for each bin */
 } hxs_lane;
@@ -64,11 +60,13 @@ typedef struct {
     size_t row_words;
     int moment_shift; /* fits a time within its window into a word */
     hxs_spool spool;
+    hxs_interner window_ids;
 
     pthread_mutex_t lock; /* for the rest */
     size_t size;
     hxs_bin bins[HXS_JOURNAL_BINS];
-    hxs_windows windows; /* by id */
+    hxs_window *windows; /* by id, as of the last flush */
+    size_t window_count, window_capacity;
     hxs_lane *idle;
     atomic_bool weighted; /* some rows are counts from a partial profile, and have no moment */
 } hxs_journal;
@@ -80,13 +78,18 @@ void hxs_journal_close(hxs_journal *journal);
 hxs_status hxs_lane_take(hxs_lane **out, hxs_journal *journal, hxs_error *err);
 void hxs_lane_return(hxs_lane *lane, hxs_journal *journal);
 
-/* A row for each event whose place is not HXS_NO_ID. `time_us` may be NULL. */
+/* A row for each event whose place is not HXS_NO_ID, of at most HXS_INTERN_BATCH. `time_us` may be
+ * NULL. */
 hxs_status hxs_lane_add(hxs_lane *lane, hxs_journal *journal, const uint32_t *places,
                         const uint32_t *assets, const int64_t *time_us, size_t count,
                         hxs_error *err);
 
-/* Adds `events` at once, to the window that `times` (its first, last and varied) describes. */
-hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, const hxs_window *times,
+/* The lane's window for events that `times` (its first, last and varied) describes. */
+hxs_status hxs_lane_window(hxs_window **out, hxs_lane *lane, hxs_journal *journal,
+                           const hxs_window *times, hxs_error *err);
+
+/* Adds `events` at once to such a window. */
+hxs_status hxs_lane_add_count(hxs_lane *lane, hxs_journal *journal, hxs_window *window,
                               uint32_t place, uint32_t asset, int64_t events, hxs_error *err);
 
 /* Empties every lane into the bins and windows. All lanes must have been returned. */

@@ -5,11 +5,13 @@
 #include "profile/sort.h"
 
 #define NULL_ISLAND_RANK 10
+#define LOOK_AHEAD 32
 
 static hxs_status number_cells(hxs_level *level, const hxs_study *study, int resolution,
                                hxs_error *err) {
     const hxs_places *places = &study->profile->places;
-    HXS_AUTO(hxs_interner_free) hxs_interner ids = HXS_INTERNER_INIT(64);
+    HXS_AUTO(hxs_interner_free)
+    hxs_interner ids = HXS_INTERNER_INIT(64, places->ids.most, places->ids.excess);
     size_t all = places->ids.count;
     HXS_TRY(HXS_NEW_UNSET(level->cell_of_place, all, err));
     for (size_t first = 0; first < all; first += HXS_INTERN_BATCH) {
@@ -26,20 +28,6 @@ static hxs_status number_cells(hxs_level *level, const hxs_study *study, int res
     level->cells = ids.wide;
     ids.wide = NULL;
     return HXS_OK;
-}
-
-/* The value at `rank` from the top, found a byte at a time. */
-static uint64_t value_at_rank(const uint64_t *values, size_t count, size_t rank, uint64_t largest) {
-    uint64_t found = 0;
-    for (int shift = (63 - __builtin_clzll(largest | 1)) / 8 * 8; shift >= 0; shift -= 8) {
-        size_t counts[256] = {0}, byte = 255;
-        for (size_t n = 0; n < count; n++)
-            counts[values[n] >> shift & 255] += values[n] >> shift >> 8 == found;
-        while (rank >= counts[byte])
-            rank -= counts[byte--];
-        found = found << 8 | byte;
-    }
-    return found;
 }
 
 static hxs_cell_load load_of(const hxs_study *study, hxs_cell cell, const hxs_counter *counter) {
@@ -77,8 +65,8 @@ static hxs_status describe_hottest(hxs_resolution_profile *row, hxs_level *level
     row->hottest_mean_rate =
         (double)hottest.events * result->options.scale / ((double)result->span_us / 1e6);
     row->peak_time_us = hottest.peak_time_us;
-    row->p99_rate = hxs_rate_of(
-        result, value_at_rank(level->peaks, level->count, level->count / 100, level->peaks[top]));
+    row->p99_rate =
+        hxs_rate_of(result, hxs_value_at_rank(level->peaks, level->count, level->count / 100));
     return HXS_OK;
 }
 
@@ -139,8 +127,11 @@ static hxs_status keep_cells(hxs_resolution_profile *row, const hxs_level *level
         order[n] = (hxs_pair){level->cells[n], n};
     HXS_TRY(hxs_sort_pairs(order, level->count, err));
     HXS_TRY(HXS_NEW_UNSET(row->cells, level->count, err));
-    for (size_t n = 0; n < level->count; n++)
+    for (size_t n = 0; n < level->count; n++) {
+        __builtin_prefetch(
+            &tally->counters[order[HXS_MIN(n + LOOK_AHEAD, level->count - 1)].value]);
         row->cells[n] = load_of(study, order[n].key, &tally->counters[order[n].value]);
+    }
     return HXS_OK;
 }
 

@@ -3,6 +3,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+void hxs_places_init(hxs_places *places, uint32_t resolutions) {
+    *places = (hxs_places){
+        resolutions,
+        HXS_INTERNER_INIT(96, HXS_MAX_NAMES,
+                          "active cells; profile coarser resolutions or a shorter time"),
+        PTHREAD_MUTEX_INITIALIZER};
+}
+
 void hxs_places_free(hxs_places *places) {
     hxs_interner_free(&places->ids);
     hxs_map_free(&places->listed_by_hash);
@@ -76,6 +84,13 @@ void hxs_places_cells(hxs_cell *cells, const hxs_places *places, size_t first, s
         if (spots[n] >= HXS_LISTED_SPOT)
             cells[n] = places->listed[spots[n] - HXS_LISTED_SPOT].at[resolution];
     }
+}
+
+void hxs_assets_init(hxs_assets *assets) {
+    *assets =
+        (hxs_assets){HXS_INTERNER_INIT(96, HXS_MAX_NAMES,
+                                       "assets; check that their column does not name events"),
+                     PTHREAD_MUTEX_INITIALIZER};
 }
 
 void hxs_assets_free(hxs_assets *assets) {

@@ -8,6 +8,9 @@
 #include "grid/kernel.h"
 #include "profile/interner.h"
 
+/* With all that a profile keeps for each, this many fill a large machine. */
+#define HXS_MAX_NAMES 250000000
+
 /* A place that libh3 had to decide is known by its cells. Its spot is this plus its index. */
 #define HXS_LISTED_SPOT HXS_SPOT_LIMIT
 
@@ -24,6 +27,7 @@ typedef struct {
     hxs_map listed_by_hash;
 } hxs_places;
 
+void hxs_places_init(hxs_places *places, uint32_t resolutions);
 void hxs_places_free(hxs_places *places);
 
 /* A position that is not valid gets HXS_NO_ID. */
@@ -49,6 +53,7 @@ typedef struct {
     size_t capacity;
 } hxs_assets;
 
+void hxs_assets_init(hxs_assets *assets);
 void hxs_assets_free(hxs_assets *assets);
 hxs_status hxs_assets_add(hxs_assets *assets, uint32_t *ids, const hxs_span *names, size_t count,
                           hxs_error *err);

@@ -6,7 +6,7 @@
  *   windows: a count, then each one's first and last time, whether its times vary, and a counted
  *            list of place, asset (if it has assets) and events
  *
- * and last comes a checksum of it all. */
+ * and last comes a checksum of it all. One window may be listed in several parts. */
 #include <h3/h3api.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -26,11 +26,13 @@ typedef struct {
     const hxs_study *study;
     hxs_buffer out;
     hxs_shares shares;
+    uint32_t *hints; /* for those, by place */
 } saving;
 
 static void free_saving(saving *s) {
     hxs_buffer_free(&s->out);
     hxs_shares_free(&s->shares);
+    free(s->hints);
 }
 
 static void save_names(hxs_buffer *out, const hxs_study *study) {
@@ -54,10 +56,11 @@ static void save_names(hxs_buffer *out, const hxs_study *study) {
 static hxs_status count_rows(void *context, size_t window, const hxs_rows *rows, hxs_error *err) {
     (void)window;
     saving *s = context;
+    const uint32_t *places = rows->columns[HXS_COLUMN_PLACE];
     const uint32_t *assets = rows->columns[HXS_COLUMN_ASSET];
     for (size_t n = 0; n < rows->count; n++)
-        HXS_TRY(hxs_shares_add(&s->shares, rows->columns[HXS_COLUMN_PLACE][n],
-                               assets ? assets[n] : 0, hxs_row_events(rows, n), err));
+        HXS_TRY(hxs_shares_add(&s->shares, &s->hints[places[n]], places[n], assets ? assets[n] : 0,
+                               hxs_row_events(rows, n), err));
     return HXS_OK;
 }
 
@@ -73,7 +76,7 @@ static hxs_status save_window(void *context, size_t index, hxs_error *err) {
         hxs_buffer_varint(&s->out, hxs_share_where(share));
         if (has_assets(s->study->profile))
             hxs_buffer_varint(&s->out, hxs_share_asset(share));
-        hxs_buffer_varint(&s->out, share.events);
+        hxs_buffer_varint(&s->out, share.value);
     }
     hxs_shares_clear(&s->shares);
     return hxs_buffer_status(&s->out, err);
@@ -91,6 +94,7 @@ hxs_status hxs_profile_save(char **out, size_t *size, hxs_profile *profile, hxs_
     HXS_AUTO(hxs_study_free) hxs_study study = {0};
     HXS_TRY(hxs_study_open(&study, profile, err));
     HXS_AUTO(free_saving) saving s = {.study = &study};
+    HXS_TRY(HXS_NEW_LARGE(s.hints, profile->places.ids.count, err));
     hxs_buffer_add(&s.out, magic, sizeof magic);
     hxs_buffer_varint(&s.out, HXS_PARTIAL_FORMAT);
     hxs_buffer_varint(&s.out, profile->places.resolutions);
@@ -107,8 +111,7 @@ hxs_status hxs_profile_save(char **out, size_t *size, hxs_profile *profile, hxs_
     return hxs_buffer_take(out, &s.out, err);
 }
 
-/* ---- Merging. The bytes are read twice: to check them, and then, with a lane, to add them. ----
- */
+/* ---- Merging: the bytes are read once to check them, and again to add them ---- */
 
 typedef struct {
     hxs_profile *profile;
@@ -207,14 +210,18 @@ static hxs_status read_window(merging *m, uint64_t *total, hxs_error *err) {
     require(m, times.first_us <= times.last_us &&
                    start_us == hxs_window_start(journal, times.last_us) &&
                    (start_us != HXS_NO_TIME || times.last_us == HXS_NO_TIME));
-    for (size_t left = hxs_read_count(&m->in); left > 0 && !m->in.failed; left--) {
+    size_t left = hxs_read_count(&m->in);
+    hxs_window *window = NULL;
+    if (m->lane && left > 0)
+        HXS_TRY(hxs_lane_window(&window, m->lane, journal, &times, err));
+    for (; left > 0 && !m->in.failed; left--) {
         size_t place = read_below(m, m->place_count);
         size_t asset = has_assets(m->profile) ? read_below(m, m->asset_count) : 0;
         uint64_t events = read_below(m, HXS_MAX_EVENTS - *total);
         require(m, events > 0);
         *total += events;
         if (m->lane)
-            HXS_TRY(hxs_lane_add_count(m->lane, journal, &times, m->places[place], m->assets[asset],
+            HXS_TRY(hxs_lane_add_count(m->lane, journal, window, m->places[place], m->assets[asset],
                                        (int64_t)events, err));
         else
             m->places[place] = true;

@@ -48,11 +48,10 @@ hxs_status hxs_profile_new(hxs_profile **out, const hxs_profile_options *options
     uint32_t current = options->current == HXS_NO_RESOLUTION ? 0 : 1U << options->current;
     hxs_profile *profile;
     HXS_TRY(HXS_NEW(profile, 1, err));
-    *profile = (hxs_profile){.options = *options,
-                             .threads = hxs_threads_or_cores(options->threads),
-                             .places = {options->resolutions | current, HXS_INTERNER_INIT(96),
-                                        PTHREAD_MUTEX_INITIALIZER},
-                             .assets = {HXS_INTERNER_INIT(96), PTHREAD_MUTEX_INITIALIZER}};
+    profile->options = *options;
+    profile->threads = hxs_threads_or_cores(options->threads);
+    hxs_places_init(&profile->places, options->resolutions | current);
+    hxs_assets_init(&profile->assets);
 
     /* The other half of the memory is for the sorted copy. */
     hxs_status status =

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t *buckets; /* by cell; 0 unless it is hot */
     uint64_t *loads;   /* by bucket */
     hxs_shares shares; /* of the hot cells, in the open period */
+    uint32_t *hints;   /* for those, by asset */
 
     uint64_t hottest; /* of any key */
     bool raised, hopeless;
@@ -24,6 +25,7 @@ typedef struct {
 static void free_trial(trial *t) {
     free(t->buckets);
     free(t->loads);
+    free(t->hints);
     hxs_shares_free(&t->shares);
 }
 
@@ -41,8 +43,9 @@ static hxs_status add_shares(void *context, size_t period, const hxs_rows *rows,
     trial *t = context;
     for (size_t n = 0; n < rows->count; n++) {
         uint32_t cell = t->level->cell_of_place[rows->columns[HXS_COLUMN_PLACE][n]];
+        uint32_t asset = rows->columns[HXS_COLUMN_ASSET][n];
         if (t->buckets[cell])
-            HXS_TRY(hxs_shares_add(&t->shares, cell, rows->columns[HXS_COLUMN_ASSET][n],
+            HXS_TRY(hxs_shares_add(&t->shares, &t->hints[asset], cell, asset,
                                    hxs_row_events(rows, n), err));
     }
     return HXS_OK;
@@ -54,7 +57,7 @@ static uint64_t fullest_bucket(trial *t, const hxs_share *shares, size_t count, 
     for (size_t n = 0; n < count; n++) {
         uint64_t *load =
             &t->loads[hxs_asset_bucket_of(t->study, hxs_share_asset(shares[n]), buckets)];
-        *load += shares[n].events;
+        *load += shares[n].value;
         fullest = HXS_MAX(fullest, *load);
     }
     return fullest;
@@ -64,11 +67,11 @@ static void note_chatty(trial *t, hxs_share own) {
     const hxs_assets *names = &t->study->profile->assets;
     uint32_t asset = hxs_share_asset(own);
     t->hopeless = true;
-    if (own.events > t->chatty_events ||
-        (own.events == t->chatty_events &&
+    if (own.value > t->chatty_events ||
+        (own.value == t->chatty_events &&
          hxs_span_compare(hxs_asset_name(names, asset), hxs_asset_name(names, t->chatty_asset)) <
              0)) {
-        t->chatty_events = own.events;
+        t->chatty_events = own.value;
         t->chatty_asset = asset;
     }
 }
@@ -76,7 +79,7 @@ static void note_chatty(trial *t, hxs_share own) {
 static void settle_cell(trial *t, const hxs_share *shares, size_t count) {
     uint32_t *buckets = &t->buckets[hxs_share_where(shares[0])];
     for (size_t n = 0; n < count; n++) {
-        if (!holds(t->study, shares[n].events))
+        if (!holds(t->study, shares[n].value))
             note_chatty(t, shares[n]);
     }
     while (!t->hopeless) {
@@ -92,16 +95,15 @@ static void settle_cell(trial *t, const hxs_share *shares, size_t count) {
 }
 
 static hxs_status settle_period(void *context, size_t period, hxs_error *err) {
-    (void)period, (void)err;
+    (void)period;
     trial *t = context;
     hxs_share *shares = t->shares.items;
     size_t count = t->shares.count;
-    if (count > 0)
-        qsort(shares, count, sizeof *shares, hxs_compare_u64);
+    HXS_TRY(hxs_sort_pairs(shares, count, err));
     for (size_t first = 0, end; first < count; first = end) {
         uint64_t cell = hxs_share_where(shares[first]), events = 0;
         for (end = first; end < count && hxs_share_where(shares[end]) == cell; end++)
-            events += shares[end].events;
+            events += shares[end].value;
         if (events > t->hottest)
             settle_cell(t, shares + first, end - first);
     }
@@ -162,7 +164,8 @@ static hxs_status try_level(hxs_study *study, size_t index, hxs_error *err) {
     const hxs_timeline *timeline = &study->timeline;
     HXS_AUTO(free_trial) trial t = {.study = study, .level = &study->levels[index], .raised = true};
     HXS_TRY(HXS_NEW(t.buckets, t.level->count, err));
-    HXS_TRY(HXS_NEW(t.loads, HXS_MAX_BUCKETS, err));
+    HXS_TRY(HXS_NEW_UNSET(t.loads, HXS_MAX_BUCKETS, err));
+    HXS_TRY(HXS_NEW(t.hints, study->profile->assets.ids.count, err));
     uint64_t hottest_plain = start_buckets(&t);
     while (t.raised && could_win(&t)) {
         t.raised = false;

@@ -3,11 +3,10 @@
 #define HXS_SHARES_H
 
 #include "base/map.h"
+#include "profile/sort.h"
 
-typedef struct {
-    uint64_t key; /* sorts by where, then by asset */
-    uint64_t events;
-} hxs_share;
+/* The key sorts by where, then by asset. The value is the number of events. */
+typedef hxs_pair hxs_share;
 
 /* Starts zeroed. */
 typedef struct {
@@ -24,12 +23,17 @@ static inline uint32_t hxs_share_asset(hxs_share share) {
     return (uint32_t)share.key;
 }
 
-static inline hxs_status hxs_shares_add(hxs_shares *shares, uint32_t where, uint32_t asset,
-                                        uint64_t events, hxs_error *err) {
+/* `hint` is any number, and becomes the share's index. Keeping one for each asset or place spares
+ * most lookups. */
+static inline hxs_status hxs_shares_add(hxs_shares *shares, uint32_t *hint, uint32_t where,
+                                        uint32_t asset, uint64_t events, hxs_error *err) {
     uint64_t key = ((uint64_t)where + 1) << 32 | asset;
-    size_t at = hxs_map_get(&shares->index, key);
+    size_t at = *hint < shares->count && shares->items[*hint].key == key
+                    ? *hint
+                    : hxs_map_get(&shares->index, key);
+    *hint = (uint32_t)HXS_MIN(at, shares->count);
     if (at != HXS_MAP_MISSING) {
-        shares->items[at].events += events;
+        shares->items[at].value += events;
         return HXS_OK;
     }
     HXS_TRY(HXS_GROW(shares->items, shares->capacity, shares->count + 1, err));

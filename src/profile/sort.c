@@ -54,3 +54,22 @@ hxs_status hxs_sort_pairs(hxs_pair *pairs, size_t count, hxs_error *err) {
     sort_with(pairs, spare, count);
     return HXS_OK;
 }
+
+/* Found a byte at a time, passing over the bytes that all values share. */
+uint64_t hxs_value_at_rank(const uint64_t *values, size_t count, size_t rank) {
+    uint64_t found = values[0], differing = 0;
+    for (size_t n = 1; n < count; n++)
+        differing |= values[n] ^ found;
+    for (int shift = 56; shift >= 0; shift -= 8) {
+        if ((differing >> shift & 255) == 0)
+            continue;
+        size_t counts[256] = {0};
+        uint64_t byte = 255;
+        for (size_t n = 0; n < count; n++)
+            counts[values[n] >> shift & 255] += (values[n] ^ found) >> shift >> 8 == 0;
+        while (rank >= counts[byte])
+            rank -= counts[byte--];
+        found = (found & ~(UINT64_C(255) << shift)) | byte << shift;
+    }
+    return found;
+}

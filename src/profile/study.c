@@ -15,8 +15,8 @@ hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err
     hxs_interner_rest(&profile->places.ids);
     HXS_TRY(hxs_journal_flush(&profile->journal, err));
     int64_t events = 0;
-    for (size_t n = 0; n < profile->journal.windows.count; n++) {
-        if ((events += profile->journal.windows.items[n].events) >= HXS_MAX_EVENTS)
+    for (size_t n = 0; n < profile->journal.window_count; n++) {
+        if ((events += profile->journal.windows[n].events) >= HXS_MAX_EVENTS)
             return HXS_FAIL(err, HXS_ERR_LIMIT,
                             "a profile holds at most 274 billion events; profile a shorter time");
     }

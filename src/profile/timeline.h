@@ -4,14 +4,14 @@
 
 #include <hexshift/profile.h>
 
-#include "profile/journal.h"
+#include "profile/stamps.h"
 
 typedef struct {
-    /* The sample's own windows in order of time, then the stray ones, then that without a time. */
+    /* The sample's own windows in order of time, then those that have no part in peaks. */
     hxs_window *windows;
     size_t window_count, timed_count;
 
-    /* Usually those windows again, but a short sample is one period. After them comes one more,
+    /* Usually one for each window; a short sample is one period. After them comes one more,
      * with the events that count towards totals and not towards peaks. */
     hxs_window *periods;
     size_t period_count;
@@ -19,7 +19,7 @@ typedef struct {
 
     int64_t stray_events, untimed_events; /* of that last period */
     int64_t stray_us;                     /* an example */
-    int64_t tick_us;                      /* the timestamps' step if it is too coarse, or 0 */
+    hxs_rounding rounding;
     int64_t span_us, period_us;
     bool one_bucket, used_duration;
 } hxs_timeline;

@@ -26,11 +26,19 @@ static hxs_status on_length(const hxs_timeline *timeline, hxs_profile_result *re
 static hxs_status on_timestamps(const hxs_timeline *timeline, hxs_profile_result *result,
                                 hxs_error *err) {
     hxs_sentences *warnings = &result->warnings;
-    if (timeline->tick_us)
+    const hxs_rounding *rounding = &timeline->rounding;
+    if (rounding->set_aside)
         HXS_TRY(hxs_say(warnings, err,
-                        "Timestamps come in steps of %s, too coarse for a window of %s. Rates are "
+                        "%s event%s stamped in steps of %s, too coarse for a window of %s, counted "
+                        "towards totals but not towards peaks, so true peaks may be higher.",
+                        HXS_COUNTED(rounding->set_aside), HXS_DURATION(rounding->step_us),
+                        HXS_DURATION(result->options.window_us)));
+    else if (!timeline->one_bucket && result->window_us != result->options.window_us)
+        HXS_TRY(hxs_say(warnings, err,
+                        "%s come in steps of %s, too coarse for a window of %s. Rates are "
                         "taken over %s instead, and true peaks may be higher.",
-                        HXS_DURATION(timeline->tick_us), HXS_DURATION(result->options.window_us),
+                        rounding->is_partial ? "Many timestamps" : "Timestamps",
+                        HXS_DURATION(rounding->step_us), HXS_DURATION(result->options.window_us),
                         HXS_DURATION(result->window_us)));
     if (timeline->stray_events)
         HXS_TRY(hxs_say(warnings, err,

@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "base/timestamp.h"
 #include "layout/cell_text.h"
+#include "profile/jobs.h"
+
+enum { SHARE_CELLS = 4096, ROUND_SHARES = 32 };
 
 static hxs_status find_row(const hxs_resolution_profile **out, const hxs_profile_result *result,
                            int resolution, hxs_error *err) {
@@ -23,44 +26,112 @@ static hxs_status find_row(const hxs_resolution_profile **out, const hxs_profile
     return HXS_OK;
 }
 
-/* printf() would write a decimal comma in a program that has set such a locale. */
+static void add_text(hxs_buffer *text, const char *more) {
+    hxs_buffer_add(text, more, strlen(more));
+}
+
+/* Writes backwards from `end`, and returns the start. */
+static char *put_digits(char *end, uint64_t value) {
+    do
+        *--end = (char)('0' + value % 10);
+    while ((value /= 10) > 0);
+    return end;
+}
+
+static void add_count(hxs_buffer *text, int64_t count) {
+    char digits[24], *end = digits + sizeof digits, *start = put_digits(end, (uint64_t)count);
+    hxs_buffer_add(text, start, (size_t)(end - start));
+}
+
+/* printf() is slow, and would write a decimal comma in a program that has set such a locale. */
 static void add_decimal(hxs_buffer *text, double value) {
     const uint64_t scale = 1000000000;
-    double whole = floor(fabs(value));
-    uint64_t fraction = (uint64_t)llround((fabs(value) - whole) * (double)scale);
-    char digits[] = ".000000000";
-    size_t length = 2;
-    for (size_t at = sizeof digits - 2, rest = fraction % scale; at > 0; at--, rest /= 10) {
-        digits[at] = (char)('0' + rest % 10);
-        length = rest % 10 ? HXS_MAX(length, at + 1) : length;
+    double size = HXS_MIN(fabs(value), 1e18);
+    uint64_t whole = (uint64_t)size,
+             fraction = (uint64_t)llround((size - (double)whole) * (double)scale);
+    char digits[32], *end = digits + sizeof digits,
+                     *point = put_digits(end, scale + fraction % scale);
+    *point = '.';
+    while (end > point + 2 && end[-1] == '0')
+        end--;
+    char *start = put_digits(point, whole + fraction / scale);
+    if (value < 0)
+        *--start = '-';
+    hxs_buffer_add(text, start, (size_t)(end - start));
+}
+
+typedef void cell_writer(hxs_buffer *text, const hxs_profile_result *result,
+                         const hxs_cell_load *load);
+
+/* Some cells for each core to write, which are then joined in order. */
+typedef struct {
+    const hxs_profile_result *result;
+    cell_writer *write;
+    const hxs_cell_load *cells;
+    size_t count;
+    hxs_buffer texts[ROUND_SHARES];
+} writing;
+
+static void free_writing(writing *job) {
+    for (size_t share = 0; share < ROUND_SHARES; share++)
+        hxs_buffer_free(&job->texts[share]);
+}
+
+static hxs_status write_share(void *context, size_t share, hxs_error *err) {
+    writing *job = context;
+    hxs_buffer text = job->texts[share]; /* its neighbours share a cache line */
+    text.size = 0;
+    for (size_t n = share * SHARE_CELLS; n < HXS_MIN(job->count, (share + 1) * SHARE_CELLS); n++)
+        job->write(&text, job->result, &job->cells[n]);
+    job->texts[share] = text;
+    return hxs_buffer_status(&text, err);
+}
+
+static hxs_status add_cells(hxs_buffer *text, const hxs_profile_result *result, int resolution,
+                            cell_writer *write, hxs_error *err) {
+    const hxs_resolution_profile *row;
+    HXS_TRY(find_row(&row, result, resolution, err));
+    HXS_AUTO(free_writing) writing job = {result, write, row->cells};
+    for (size_t left = (size_t)row->active_cells; left > 0;
+         left -= job.count, job.cells += job.count) {
+        job.count = HXS_MIN(left, (size_t)ROUND_SHARES * SHARE_CELLS);
+        size_t shares = (job.count + SHARE_CELLS - 1) / SHARE_CELLS;
+        HXS_TRY(hxs_run_jobs(write_share, &job, shares,
+                             hxs_threads_or_cores(result->options.threads), err));
+        for (size_t share = 0; share < shares; share++)
+            hxs_buffer_add(text, job.texts[share].data, job.texts[share].size);
+        HXS_TRY(hxs_buffer_status(text, err));
     }
-    hxs_buffer_printf(text, "%s%llu%.*s", value < 0 ? "-" : "",
-                      (unsigned long long)fmin(whole, 1e18) + fraction / scale, (int)length,
-                      digits);
+    return HXS_OK;
 }
 
 static double mean_rate(const hxs_profile_result *result, const hxs_cell_load *load) {
     return (double)load->events * result->options.scale * 1e6 / (double)result->span_us;
 }
 
+static void add_line(hxs_buffer *text, const hxs_profile_result *result,
+                     const hxs_cell_load *load) {
+    add_text(text, HXS_CELL(load->cell));
+    add_text(text, ",");
+    add_count(text, hxs_cell_resolution(load->cell));
+    add_text(text, ",");
+    add_count(text, load->events);
+    add_text(text, ",");
+    add_decimal(text, load->peak_rate);
+    add_text(text, ",");
+    add_decimal(text, mean_rate(result, load));
+    add_text(text, ",");
+    if (load->peak_time_us != HXS_NO_TIME)
+        add_text(text, HXS_TIME(load->peak_time_us));
+    add_text(text, "\n");
+}
+
 hxs_status hxs_profile_to_csv(char **out, const hxs_profile_result *result, int resolution,
                               hxs_error *err) {
-    const hxs_resolution_profile *row;
-    HXS_TRY(find_row(&row, result, resolution, err));
     HXS_AUTO(hxs_buffer_free) hxs_buffer text = {0};
     /* kepler.gl makes an H3 layer of a column with this name. */
-    hxs_buffer_printf(&text, "hex_id,resolution,events,peak_rate,mean_rate,peak_time\n");
-    for (const hxs_cell_load *load = row->cells; load < row->cells + row->active_cells; load++) {
-        char name[HXS_CELL_SIZE], time[HXS_TIME_SIZE] = "";
-        if (load->peak_time_us != HXS_NO_TIME)
-            hxs_time_format(time, load->peak_time_us);
-        hxs_buffer_printf(&text, "%s,%d,%lld,", hxs_cell_format(name, load->cell), row->resolution,
-                          (long long)load->events);
-        add_decimal(&text, load->peak_rate);
-        hxs_buffer_add(&text, ",", 1);
-        add_decimal(&text, mean_rate(result, load));
-        hxs_buffer_printf(&text, ",%s\n", time);
-    }
+    add_text(&text, "hex_id,resolution,events,peak_rate,mean_rate,peak_time\n");
+    HXS_TRY(add_cells(&text, result, resolution, add_line, err));
     return hxs_buffer_take(out, &text, err);
 }
 
@@ -111,12 +182,12 @@ static ring cut(const ring *whole, double meridian, double side) {
 static void add_polygon(hxs_buffer *text, const ring *r, double shift_deg) {
     for (size_t i = 0; i <= r->count; i++) {
         struct corner at = r->corners[i < r->count ? i : 0];
-        hxs_buffer_add(text, i == 0 ? "[[[" : "],[", 3);
+        add_text(text, i == 0 ? "[[[" : "],[");
         add_decimal(text, at.lon + shift_deg);
-        hxs_buffer_add(text, ",", 1);
+        add_text(text, ",");
         add_decimal(text, at.lat);
     }
-    hxs_buffer_add(text, "]]]", 3);
+    add_text(text, "]]]");
 }
 
 /* RFC 7946 has a shape that crosses the antimeridian cut in two there. */
@@ -126,49 +197,49 @@ static void add_geometry(hxs_buffer *text, hxs_cell cell) {
     for (size_t i = 0; i < whole.count; i++)
         if (fabs(whole.corners[i].lon) > 180)
             crossed = copysign(180, whole.corners[i].lon);
-    hxs_buffer_printf(
-        text, "{\"type\":\"%s\",\"coordinates\":", crossed != 0 ? "MultiPolygon" : "Polygon");
+    add_text(text, crossed != 0 ? "{\"type\":\"MultiPolygon\"" : "{\"type\":\"Polygon\"");
+    add_text(text, ",\"coordinates\":");
     if (crossed == 0) {
         add_polygon(text, &whole, 0);
-        hxs_buffer_add(text, "}", 1);
+        add_text(text, "}");
         return;
     }
     ring near = cut(&whole, crossed, crossed / 180), far = cut(&whole, crossed, -crossed / 180);
-    hxs_buffer_add(text, "[", 1);
+    add_text(text, "[");
     add_polygon(text, &near, 0);
-    hxs_buffer_add(text, ",", 1);
+    add_text(text, ",");
     add_polygon(text, &far, -2 * crossed);
-    hxs_buffer_add(text, "]}", 2);
+    add_text(text, "]}");
 }
 
 static void add_feature(hxs_buffer *text, const hxs_profile_result *result,
                         const hxs_cell_load *load) {
-    char name[HXS_CELL_SIZE], time[HXS_TIME_SIZE];
-    hxs_buffer_printf(text,
-                      "{\"type\":\"Feature\",\"properties\":{\"cell\":\"%s\",\"resolution\":%d,"
-                      "\"events\":%lld,\"peak_rate\":",
-                      hxs_cell_format(name, load->cell), hxs_cell_resolution(load->cell),
-                      (long long)load->events);
+    add_text(text, "\n{\"type\":\"Feature\",\"properties\":{\"cell\":\"");
+    add_text(text, HXS_CELL(load->cell));
+    add_text(text, "\",\"resolution\":");
+    add_count(text, hxs_cell_resolution(load->cell));
+    add_text(text, ",\"events\":");
+    add_count(text, load->events);
+    add_text(text, ",\"peak_rate\":");
     add_decimal(text, load->peak_rate);
-    hxs_buffer_printf(text, ",\"mean_rate\":");
+    add_text(text, ",\"mean_rate\":");
     add_decimal(text, mean_rate(result, load));
-    if (load->peak_time_us != HXS_NO_TIME)
-        hxs_buffer_printf(text, ",\"peak_time\":\"%s\"", hxs_time_format(time, load->peak_time_us));
-    hxs_buffer_printf(text, "},\"geometry\":");
+    if (load->peak_time_us != HXS_NO_TIME) {
+        add_text(text, ",\"peak_time\":\"");
+        add_text(text, HXS_TIME(load->peak_time_us));
+        add_text(text, "\"");
+    }
+    add_text(text, "},\"geometry\":");
     add_geometry(text, load->cell);
-    hxs_buffer_add(text, "}", 1);
+    add_text(text, "},");
 }
 
 hxs_status hxs_profile_to_geojson(char **out, const hxs_profile_result *result, int resolution,
                                   hxs_error *err) {
-    const hxs_resolution_profile *row;
-    HXS_TRY(find_row(&row, result, resolution, err));
     HXS_AUTO(hxs_buffer_free) hxs_buffer text = {0};
-    hxs_buffer_printf(&text, "{\"type\":\"FeatureCollection\",\"features\":[");
-    for (int64_t i = 0; i < row->active_cells; i++) {
-        hxs_buffer_printf(&text, "%s\n", i > 0 ? "," : "");
-        add_feature(&text, result, &row->cells[i]);
-    }
-    hxs_buffer_printf(&text, "\n]}\n");
+    add_text(&text, "{\"type\":\"FeatureCollection\",\"features\":[");
+    HXS_TRY(add_cells(&text, result, resolution, add_feature, err));
+    text.size -= text.size > 0 && text.data[text.size - 1] == ',';
+    add_text(&text, "\n]}\n");
     return hxs_buffer_take(out, &text, err);
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/buffer.h"
+#include "profile/sort.h"
 #include "report/page.h"
 
 /* Neighbouring cells take about 25 bytes each. Scattered ones take more, so fewer are drawn. */
@@ -27,24 +28,13 @@ typedef struct {
     size_t room, ties;
 } cutoff;
 
-static size_t count_above(const hxs_map_cell *cells, size_t count, uint64_t rank) {
-    size_t above = 0;
-    for (size_t i = 0; i < count; i++)
-        above += rank_of(&cells[i]) > rank;
-    return above;
-}
-
-static cutoff find_cutoff(const hxs_map_cell *cells, size_t count, size_t most) {
-    uint64_t low = 0, high = count > most ? UINT64_MAX : 0;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (count_above(cells, count, middle) > most)
-            low = middle + 1;
-        else
-            high = middle;
+static cutoff find_cutoff(const uint64_t *ranks, size_t count, size_t most) {
+    cutoff least = {count > most ? hxs_value_at_rank(ranks, count, most) : 0, most};
+    for (size_t i = 0; i < count; i++) {
+        least.room -= ranks[i] > least.rank;
+        least.ties += ranks[i] == least.rank;
     }
-    size_t above = count_above(cells, count, low);
-    return (cutoff){low, most - above, (low ? count_above(cells, count, low - 1) : count) - above};
+    return least;
 }
 
 /* Everything is written as its difference from the cell before, which is usually a neighbour of
@@ -89,17 +79,17 @@ static void pack_cell(packer *p, const hxs_map_cell *cell) {
     p->shown++;
 }
 
-static packer pack(const hxs_map_cell *cells, size_t count, size_t most) {
+static packer pack(const hxs_map_cell *cells, const uint64_t *ranks, size_t count, size_t most) {
     const double earth_radius_km = 6371;
     int resolution = getResolution(cells[0].cell);
     double edge_km = 0;
     getHexagonEdgeLengthAvgKm(resolution, &edge_km);
     packer p = {.step_radians = exp2(floor(log2(edge_km / earth_radius_km / STEPS_PER_EDGE))),
                 .unused_bits = 3 * (HXS_MAX_RESOLUTION - resolution)};
-    cutoff least = find_cutoff(cells, count, most);
+    cutoff least = find_cutoff(ranks, count, most);
     for (size_t i = 0, owed = 0; i < count; i++) {
         /* Ties are thinned evenly. The first ones would all lie in one part of the map. */
-        uint64_t rank = rank_of(&cells[i]);
+        uint64_t rank = ranks[i];
         bool tie = rank == least.rank && (owed += least.room) >= least.ties;
         owed -= tie ? least.ties : 0;
         if (rank > least.rank || tie)
@@ -129,12 +119,17 @@ static json_t *base64_of(const hxs_buffer *bytes) {
 json_t *hxs_map_layer(const hxs_map_cell *cells, size_t count, size_t most) {
     if (count == 0)
         return json_null();
+    HXS_AUTO_FREE uint64_t *ranks = NULL;
+    if (HXS_NEW_UNSET(ranks, count, NULL) != HXS_OK)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = rank_of(&cells[i]);
     size_t budget = most * BYTES_PER_CELL + SPARE_BYTES;
-    packer p = pack(cells, count, most);
+    packer p = pack(cells, ranks, count, most);
     while (p.bytes.size > budget) {
         size_t fewer = (size_t)(0.97 * (double)p.shown * (double)budget / (double)p.bytes.size);
         hxs_buffer_free(&p.bytes);
-        p = pack(cells, count, fewer);
+        p = pack(cells, ranks, count, fewer);
     }
     json_t *layer = json_pack("{si sI sI so si so}", "resolution", getResolution(cells[0].cell),
                               "total", (json_int_t)count, "shown", (json_int_t)p.shown,

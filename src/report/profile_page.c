@@ -42,7 +42,7 @@ static json_t *cells_behind(const hxs_resolution_profile *row) {
 static json_t *layer_of(const hxs_resolution_profile *row, size_t most) {
     size_t count = row->cells ? (size_t)row->active_cells : 0;
     HXS_AUTO_FREE hxs_map_cell *cells = NULL;
-    if (HXS_NEW(cells, count, NULL) != HXS_OK)
+    if (HXS_NEW_UNSET(cells, count, NULL) != HXS_OK)
         return NULL;
     for (size_t i = 0; i < count; i++) {
         const hxs_cell_load *load = &row->cells[i];

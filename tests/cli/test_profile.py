@@ -177,6 +177,26 @@ def test_a_stray_timestamp_distorts_nothing(hexshift, tmp_path, seconds, stray):
             assert ours[name] == theirs[name]
 
 
+@pytest.mark.parametrize(("sound", "strays"), [(2, 1), (2, 2), (3, 5), (7, 1), (50, 2), (400, 100)])
+@pytest.mark.parametrize("stray", ["1970-01-01", "1980-01-06", "2000-01-01", "2099-12-31"])
+def test_strays_distort_no_sample_however_small(hexshift, tmp_path, sound, strays, stray):
+    events = [Event(*BERLIN, START + 7 + n * 101) for n in range(sound)]
+    clean = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    events += [Event(*BERLIN, int(seconds_of(stray)) + n) for n in range(strays)]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["events"] == sound + strays
+    assert warned(result, f"{strays} stray")
+    for name in ("span_seconds", "peak_rate", "mean_rate", "first_time", "last_time"):
+        assert result[name] == clean[name]
+
+
+def test_times_that_count_from_zero_are_not_strays(hexshift, tmp_path):
+    events = [Event(*BERLIN, time) for time in (*range(0, 350, 7), START)]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["span_seconds"] == 343
+    assert warned(result, "1 stray")
+
+
 def test_unset_clocks_make_no_peak(hexshift, tmp_path):
     events = city(2000, 7200)
     unset = [event._replace(time=0) for event in events[:400]]
@@ -195,12 +215,43 @@ def test_coarse_timestamps_make_no_false_peak(hexshift, tmp_path, tick, window):
     assert warned(result, "too coarse")
 
 
-def test_a_few_fine_timestamps_do_not_hide_coarse_ones(hexshift, tmp_path):
-    events = [Event(*BERLIN, START + n // 3600 * 3600) for n in range(4 * 3600)]
-    events += [Event(*BERLIN, START + time) for time in (1234, 1241, 1250, 9001)]
+def steady(seconds, rounded_share, step):
+    """Two events a second at one place. The given share of them is rounded down to the step."""
+    rng = random.Random(4)
+    times = [START + n / 2 + 0.125 for n in range(2 * seconds)]
+    return [
+        Event(*BERLIN, time // step * step if rng.random() < rounded_share else time)
+        for time in times
+    ]
+
+
+@pytest.mark.parametrize(
+    ("share", "step"), [(0.999, 3600), (0.995, 300), (0.9, 3600), (0.5, 300), (0.15, 3600)]
+)
+def test_fine_timestamps_do_not_hide_coarse_ones(hexshift, tmp_path, share, step):
+    events = steady(4 * 3600, share, step) + [Event(*BERLIN, START + n) for n in (7, 19, 41)]
     result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
-    assert result["resolutions"][0]["hottest_rate"] == 1
+    assert result["resolutions"][0]["hottest_rate"] == (2 * step + 3) / step
+    assert (result["window_seconds"], result["span_seconds"]) == (step, 4 * 3600)
     assert warned(result, "too coarse")
+
+
+def test_a_few_coarse_timestamps_neither_make_a_peak_nor_hide_one(hexshift, tmp_path):
+    rush = [Event(*BERLIN, START + 5000 + n / 7) for n in range(60)]
+    events = steady(4 * 3600, 0.05, 3600) + rush
+    fine = [event for event in events if event.time % 3600]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["events"] == len(events)
+    assert result["resolutions"][0]["hottest_rate"] == cell_figures(fine, 4)["hottest_rate"] > 2.5
+    assert warned(result, f"{len(events) - len(fine):,} events stamped in steps of 60 min")
+
+
+@pytest.mark.parametrize("bursts", [[3600], [3600, 3720], [60, 7200, 9000]])
+def test_bursts_on_the_minute_are_real_peaks(hexshift, tmp_path, bursts):
+    events = steady(4 * 3600, 0, 1) + [Event(*BERLIN, START + time) for time in bursts] * 600
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["resolutions"][0]["hottest_rate"] == 12
+    assert not warned(result, "too coarse")
 
 
 def test_peak_time_is_the_earliest_busiest_window(hexshift, tmp_path):

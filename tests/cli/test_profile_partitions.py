@@ -269,8 +269,3 @@ def test_a_tight_plan_says_how_to_leave_room(hexshift, tmp_path):
     ]
     assert "can grow by 5% before" in advice[0]
     assert "--scale 3." in advice[1]
-
-
-def test_an_unset_clock_is_stray_even_among_few_events(hexshift, tmp_path):
-    rows = [Event(*DEPOT, time, "a") for time in (0, START, START + 7, START + 100)]
-    assert hexshift.json("profile", write_events(tmp_path / "a.csv", rows))["span_seconds"] == 100

@@ -175,6 +175,21 @@ def test_partial_profiles_merge_exactly():
     assert total.result().to_dict()["resolutions"] == expected
 
 
+@pytest.mark.parametrize("rounded_share", [0.05, 0.5])
+def test_merging_keeps_rounded_timestamps_apart_from_fine_ones(rounded_share):
+    events = traffic(20_000, seconds=4 * 3600)
+    rounded = np.random.default_rng(1).random(20_000) < rounded_share
+    events["time"][rounded] = events["time"][rounded].astype("M8[h]")
+    table, total = pa.table(events), hs.Profiler()
+    for half in (0, 1):
+        part = hs.Profiler()
+        part.add(table.take(np.arange(half, 20_000, 2)))
+        total.merge(part.save())
+    merged, whole = total.result(), hs.profile(table)
+    assert (merged, merged.warnings) == (whole, whole.warnings)
+    assert any("too coarse" in warning for warning in merged.warnings)
+
+
 def test_threads_share_a_profiler():
     profiler, table = hs.Profiler(), pa.table(EVENTS)
 
