@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -33,8 +34,9 @@ static void consider(suggestion *best, const char *name) {
         row[j] = j;
     for (size_t i = 0; i < best->typed.size; i++) {
         size_t diagonal = row[0]++;
+        int typed = tolower((unsigned char)best->typed.data[i]);
         for (size_t j = 1; j <= length; j++) {
-            size_t replace = diagonal + (best->typed.data[i] != name[j - 1]);
+            size_t replace = diagonal + (typed != name[j - 1]);
             diagonal = row[j];
             row[j] = HXS_MIN(replace, HXS_MIN(row[j], row[j - 1]) + 1);
         }
@@ -97,11 +99,30 @@ static const char *store_value(cli_option_kind kind, void *target, const char *t
     return NULL;
 }
 
+static bool is_named(const cli_option *option, const char *word) {
+    size_t length = strcspn(word, "=");
+    return strlen(option->name) == length && memcmp(option->name, word, length) == 0;
+}
+
+static bool names_an_option(const cli_command *command, const char *word) {
+    CLI_EACH_OPTION(command) {
+        if (is_named(option, word))
+            return true;
+    }
+    return false;
+}
+
+/* `--html --json` is a forgotten value, not a file named --json. */
+static bool has_value_next(const parser *p) {
+    const char *word = p->next < p->word_count ? p->words[p->next] : NULL;
+    return word && !(strncmp(word, "--", 2) == 0 && names_an_option(p->command, word + 2));
+}
+
 static int apply_option(parser *p, const cli_option *option, void *target, const char *value) {
     if (option->kind == OPTION_FLAG && value)
         return cli_usage_error("--%s takes no value", option->name);
     if (option->kind != OPTION_FLAG && !value) {
-        if (p->next == p->word_count)
+        if (!has_value_next(p))
             return cli_usage_error("--%s needs a value: %s", option->name, option->value);
         value = p->words[p->next++];
     }
@@ -119,17 +140,17 @@ static int parse_option(parser *p, const char *word) {
     bool is_long = word[1] == '-';
     const char *name = word + 1 + is_long;
     suggestion best = {.typed = {name, strcspn(name, "=")}};
-    for (const cli_group *group = p->command->groups; group->options; group++) {
-        for (const cli_option *option = group->options; option->name; option++) {
-            void *target = p->arguments + group->offset + option->offset;
-            const char *after = name + best.typed.size;
-            if (!is_long && option->letter == name[0])
-                return apply_option(p, option, target, name[1] ? name + 1 : NULL);
-            if (is_long && strlen(option->name) == best.typed.size &&
-                memcmp(option->name, name, best.typed.size) == 0)
-                return apply_option(p, option, target, *after ? after + 1 : NULL);
-            consider(&best, option->name);
-        }
+    /* `-time` is a slip for --time, not the topic "ime". */
+    bool is_letter = !is_long && !names_an_option(p->command, name);
+    consider(&best, "help");
+    CLI_EACH_OPTION(p->command) {
+        void *target = p->arguments + group->offset + option->offset;
+        const char *after = name + best.typed.size;
+        if (is_letter && option->letter == name[0])
+            return apply_option(p, option, target, name[1] ? name + 1 : NULL);
+        if (is_long && is_named(option, name))
+            return apply_option(p, option, target, *after ? after + 1 : NULL);
+        consider(&best, option->name);
     }
     return report_unknown(p->path, "option", is_long ? "--" : "-", &best);
 }
@@ -168,11 +189,31 @@ static int run_command(const cli_command *command, const char *path, int argc, c
     memcpy(arguments, command->defaults, command->size);
     int code = parse_and_run(&(parser){command, path, arguments, argv, argc, 0},
                              &(text_list){operands, 0});
-    for (const cli_group *group = command->groups; group->options; group++)
-        for (const cli_option *option = group->options; option->name; option++)
-            if (option->kind == OPTION_LIST)
-                free(((text_list *)(arguments + group->offset + option->offset))->items);
+    CLI_EACH_OPTION(command) {
+        if (option->kind == OPTION_LIST)
+            free(((text_list *)(arguments + group->offset + option->offset))->items);
+    }
     return code;
+}
+
+static const cli_command *subcommand(const cli_command *command, const char *name) {
+    const cli_command *const *sub = command->subcommands;
+    while (sub && *sub && strcmp((*sub)->name, name) != 0)
+        sub++;
+    return sub ? *sub : NULL;
+}
+
+static int report_unknown_command(const cli_command *parent, const char *path, const char *word) {
+    if (word[0] == '-')
+        return cli_usage_error("a command must come before %s; see `%s --help`", word, path);
+    suggestion best = {.typed = {word, strlen(word)}};
+    for (const cli_command *const *sub = parent->subcommands; *sub; sub++) {
+        if (subcommand(*sub, word))
+            return cli_usage_error("unknown command %s; did you mean %s %s?", word, (*sub)->name,
+                                   word);
+        consider(&best, (*sub)->name);
+    }
+    return report_unknown(path, "command", "", &best);
 }
 
 int cli_dispatch(const cli_command *root, int argc, char **argv) {
@@ -186,13 +227,10 @@ int cli_dispatch(const cli_command *root, int argc, char **argv) {
             cli_print_help(help ? stdout : stderr, command, path);
             return help ? EXIT_DONE : EXIT_USAGE;
         }
-        suggestion best = {.typed = {argv[0], strlen(argv[0])}};
-        const cli_command *const *sub = command->subcommands;
-        for (; *sub && strcmp((*sub)->name, argv[0]) != 0; sub++)
-            consider(&best, (*sub)->name);
-        if (!*sub)
-            return report_unknown(path, "command", "", &best);
-        command = *sub;
+        const cli_command *sub = subcommand(command, argv[0]);
+        if (!sub)
+            return report_unknown_command(command, path, argv[0]);
+        command = sub;
         length += snprintf(path + length, sizeof path - (size_t)length, " %s", command->name);
     }
     if (!help)
