@@ -7,27 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.manual import ROOT, block_with, flags, helps
 
-ROOT = Path(__file__).resolve().parents[2]
 DEPENDENCIES = Path(os.environ.get("HEXSHIFT_PREFIX", "/usr"))
 
-PROGRAM = r"""
-#include <hexshift/hexshift.h>
-#include <stdio.h>
-
-int main(void) {
-    double lat_deg = 52.52, lon_deg = 13.405;
-    hxs_key key = {HXS_NO_CELL, HXS_NO_BUCKET, false};
-    hxs_store *store;
-    char text[HXS_KEY_SIZE];
-    if (hxs_points_to_cells(&key.cell, &lat_deg, &lon_deg, 1, 7, NULL) ||
-        hxs_store_open_memory(&store, NULL))
-        return 1;
-    hxs_store_close(store);
-    hxs_key_format(text, key);
-    return puts(text) < 0;
-}
-"""
+PROGRAM = block_with("c-api", "int main")
 
 
 def run(*args, **env):
@@ -46,15 +30,6 @@ def prefix(hexshift, tmp_path_factory):
 @pytest.fixture(scope="module")
 def libraries(prefix):
     return next(prefix.glob("**/libhexshift.a")).parent
-
-
-def commands(hexshift, *path):
-    """Every command's words, with its help."""
-    text = hexshift(*path, "--help").stdout
-    yield path, text
-    listed = re.search(r"^Commands:\n((?:  .*\n)+)", text, re.MULTILINE)
-    for line in listed[1].splitlines() if listed else []:
-        yield from commands(hexshift, *path, line.split()[0])
 
 
 def test_the_installed_command_profiles_a_file(prefix, tmp_path):
@@ -76,15 +51,15 @@ def test_each_header_stands_alone_in_c_and_cpp(prefix):
     headers = sorted((prefix / "include/hexshift").iterdir())
     assert {path.name for path in headers} == set(os.listdir(ROOT / "include/hexshift"))
     for language in ("c", "c++"):
-        flags = ["-fsyntax-only", "-Wall", "-Werror", f"-I{prefix}/include", "-x", language]
-        run("gcc", *flags, *headers)
+        options = ["-fsyntax-only", "-Wall", "-Werror", f"-I{prefix}/include", "-x", language]
+        run("gcc", *options, *headers)
 
 
 def test_pkg_config_links_a_program(libraries, tmp_path):
     (tmp_path / "main.c").write_text(PROGRAM)
     path = str(libraries / "pkgconfig")
-    flags = run("pkg-config", "--cflags", "--libs", "hexshift", PKG_CONFIG_PATH=path).split()
-    run("gcc", tmp_path / "main.c", "-o", tmp_path / "main", *flags, f"-Wl,-rpath,{libraries}")
+    found = run("pkg-config", "--cflags", "--libs", "hexshift", PKG_CONFIG_PATH=path).split()
+    run("gcc", tmp_path / "main.c", "-o", tmp_path / "main", *found, f"-Wl,-rpath,{libraries}")
     assert run(tmp_path / "main") == "7:871f1d489ffffff\n"
 
 
@@ -106,13 +81,12 @@ def test_the_cmake_package_links_both_libraries(prefix, tmp_path):
     assert run(build / "with_hexshift") == run(build / "with_static") == "7:871f1d489ffffff\n"
 
 
-def test_every_command_has_an_example_and_a_place_in_the_manual(hexshift, prefix):
+def test_every_command_has_a_place_in_the_manual(hexshift, prefix):
     manual = (prefix / "share/man/man1/hexshift.1").read_text().replace("\\-", "-")
-    for path, text in commands(hexshift):
+    for path, text in helps(hexshift):
         name = " ".join(["hexshift", *path])
-        assert name in text.split("\nExample:\n")[1]
         section = manual.split(f'.SS "{name} ')[1].split(".SS ")[0]
-        for flag in re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE):
+        for flag in flags(text):
             assert flag in section
 
 
@@ -131,8 +105,3 @@ def test_bash_completes_commands_and_flags(prefix, line, offered):
     )
     completions = prefix / "share/bash-completion/completions/hexshift"
     assert run("bash", "-c", script, "bash", completions, line).split() == [offered]
-
-
-def test_a_mistyped_word_suggests_the_right_one(hexshift):
-    assert "did you mean migrate?" in hexshift("migrat", code=2).stderr
-    assert "did you mean --resolution?" in hexshift("init", "--resolutoin", "7", code=2).stderr

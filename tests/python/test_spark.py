@@ -15,6 +15,7 @@ import pyspark
 import pytest
 from pyspark.sql import SparkSession, functions
 from support.kafka import QUICK_JVM
+from support.manual import block_with
 from support.positions import traffic
 from support.valkey import wait_until
 
@@ -107,3 +108,12 @@ def test_any_partitioning_and_nested_columns_give_the_same(frame, table):
     skewed = nested.repartition(7, functions.minute("`event.time`"))
     found = hexshift.spark.profile(skewed, 30, merge_tasks=2, **options)
     assert found.to_dict()["resolutions"] == expected
+
+
+def test_the_manual_s_example(spark, table, tmp_path):
+    pq.write_table(table[:1000], tmp_path / "part.parquet")
+    example = block_with("python", "hexshift.spark").replace("s3a://lake/positions", str(tmp_path))
+    assert "://" not in example
+    names = {"spark": spark}
+    exec(example, names)
+    assert names["profiles"].events == 999

@@ -246,9 +246,9 @@ const cli_command generate_command = {
     .summary = "Write synthetic fleet traffic to try things on",
     .about = "Rows have event_id, vehicle_id, timestamp, latitude and longitude, in time order.\n"
              "A city has rush hours at 08:00 and 17:30 UTC. Ships sail all day and ignore land.",
-    .example = "hexshift generate --events 5000000 --output day.parquet\n"
+    .example = "hexshift generate --events 100000 --output day.parquet\n"
                "hexshift generate --duration 60s --hot-share 0.4 --hot-radius 100 | "
-               "hexshift profile -",
+               "hexshift profile - # exits 3",
     .groups = (const cli_group[]){{options, 0}, {0}},
     .defaults = &(const arguments){.traffic = {.seed = 1,
                                                .events = 1000000,

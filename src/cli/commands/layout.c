@@ -176,7 +176,8 @@ static const cli_command apply = {
     .usage = "FILE",
     .about = "It replaces the salted cells and nothing else, and moves no state. A salted cell's\n"
              "events no longer share a partition. Producers follow at their next poll.",
-    .example = "hexshift profile day.csv --json | hexshift layout apply - --store state",
+    .example =
+        "hexshift profile depot.csv --resolutions 7 --json | hexshift layout apply - --store state",
     .groups = groups,
     .defaults = &as_table,
     .size = sizeof(arguments),

@@ -234,7 +234,7 @@ static const cli_option options[] = {
 
 const cli_command profile_command = {
     .name = "profile",
-    .summary = "find the resolution and partition count that a stream needs",
+    .summary = "Find the resolution and partition count that a stream needs",
     .usage = "FILE... | - | -b BROKERS -t TOPIC",
     .about = "Measures each cell's peak rate at each resolution, and chooses the coarsest whose\n"
              "hottest cell one consumer can keep up with. Exits 3 if none fits.",

@@ -99,7 +99,7 @@ const cli_command serve_command = {
     .about =
         "GET /layout is what producers poll. GET /cells/KEY is a cell as `state get` prints it,\n"
         "and /cells/KEY/counts is its counts alone. It is read-only, and has no passwords.",
-    .example = "hexshift serve --store valkey://localhost\n"
+    .example = "hexshift serve --store valkey://localhost &\n"
                "curl localhost:9465/cells/8:881f1d4d61fffff/counts",
     .groups =
         (const cli_group[]){{cli_store_options, offsetof(arguments, store)}, {options, 0}, {0}},

@@ -153,7 +153,7 @@ static const cli_command import_command = {
         "old consumer may keep running: `consume` will resume at its offsets from before the scan.",
     .example =
         "hexshift state import backup.jsonl --store fleet\n"
-        "hexshift state import redis://old-server --store fleet -b kafka:9092 -t positions -G old",
+        "hexshift state import redis://old-server --store state -b kafka:9092 -t positions -G old",
     .groups = (const cli_group[]){{cli_store_options, AT(store)},
                                   {cli_kafka_options, AT(kafka)},
                                   {cli_json_options, AT(json)},
