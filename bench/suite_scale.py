@@ -95,7 +95,6 @@ def topic_commands(broker: Broker, events: int, folder: Path) -> Timings:
     relay = ["--from", topic.name, *relayed.flags, "-G", relayed.name, "-e"]
     yield command("produce", *relay, *store, label="--from")
     yield command("profile", *topic.flags, "--resolutions", "2-7", label="-t")
-    yield command("watch", *topic.flags, "--since", "2026-01-01", "-e", "--listen", 0)
     yield command("consume", *topic.flags, "-G", topic.name, "-e", *store, label="-t")
     yield command("verify", *topic.flags, *store, label="-t")
 
