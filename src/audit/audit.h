@@ -16,7 +16,8 @@ typedef struct {
     int64_t baseline_to, first, consumed, attempted;
     int64_t lowest; /* offset in the source */
     int64_t records;
-    uint32_t clock_s; /* the newest record timestamp so far, or event time without those */
+    uint32_t clock_s;         /* the newest record timestamp so far, or event time without those */
+    uint32_t longest_pause_s; /* of a topic's clock, up to the present */
 } audit_partition;
 
 /* Starts zeroed. */
@@ -69,6 +70,10 @@ typedef struct {
 
     /* Records before the first that the store consumed are in it if its state was imported. */
     bool counts_early;
+
+    /* A record that is sent again with its first timestamp looks prompt, however late it is. It can
+     * be late by as much as the topic's clock has ever stood still. */
+    bool doubts_timestamps;
 } audit_reading;
 
 /* Fills in what the ledger expects, on that reading, and gives the number of repeats. */
@@ -97,7 +102,8 @@ typedef struct {
 /* Tallies and compares. Release *out with audit_verdict_free(). */
 hxs_status audit_judge_as(audit_verdict *out, audit *job, audit_reading reading, hxs_error *err);
 
-/* The same, with the early records counted or not, whichever comes closer to the store's total. */
+/* The same, on the plainest reading that explains the store, or else the one closest to its total.
+ */
 hxs_status audit_judge(audit_verdict *out, audit *job, audit_doubts doubts, hxs_error *err);
 void audit_verdict_free(audit_verdict *verdict);
 

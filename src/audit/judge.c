@@ -192,17 +192,38 @@ hxs_status audit_judge_as(audit_verdict *out, audit *job, audit_reading reading,
     return HXS_OK;
 }
 
+/* Takes the other reading's verdict if `is_better` says so, and leaves the ledger tallied to suit.
+ */
+static hxs_status try_reading(audit_verdict *verdict, audit *job, audit_reading reading,
+                              bool (*is_better)(const audit_verdict *, int64_t excess_before),
+                              hxs_error *err) {
+    audit_reading before = verdict->reading;
+    int64_t excess = excess_of(&verdict->whole.tally);
+    audit_verdict_free(verdict);
+    HXS_TRY(audit_judge_as(verdict, job, reading, err));
+    if (is_better(verdict, excess))
+        return HXS_OK;
+    audit_verdict_free(verdict);
+    return audit_judge_as(verdict, job, before, err);
+}
+
+static bool comes_closer(const audit_verdict *verdict, int64_t excess_before) {
+    return llabs(excess_of(&verdict->whole.tally)) <= excess_before;
+}
+
+static bool agrees(const audit_verdict *verdict, int64_t excess_before) {
+    (void)excess_before;
+    return audit_agrees(verdict);
+}
+
 hxs_status audit_judge(audit_verdict *out, audit *job, audit_doubts doubts, hxs_error *err) {
     HXS_TRY(audit_judge_as(out, job, (audit_reading){doubts}, err));
-    if (job->early == 0 || excess_of(&out->whole.tally) <= 0)
-        return HXS_OK;
-    int64_t without = excess_of(&out->whole.tally);
-    audit_verdict_free(out);
-    HXS_TRY(audit_judge_as(out, job, (audit_reading){doubts, true}, err));
-    if (llabs(excess_of(&out->whole.tally)) <= without)
-        return HXS_OK;
-    audit_verdict_free(out);
-    return audit_judge_as(out, job, (audit_reading){doubts}, err);
+    if (job->early > 0 && excess_of(&out->whole.tally) > 0)
+        HXS_TRY(try_reading(out, job, (audit_reading){doubts, true}, comes_closer, err));
+    if (out->surplus > 0 && out->repeats > 0 && job->book.after.horizon_s > 0)
+        HXS_TRY(try_reading(out, job, (audit_reading){doubts, out->reading.counts_early, true},
+                            agrees, err));
+    return HXS_OK;
 }
 
 void audit_explain(hxs_buffer *out, const audit *job, const audit_verdict *verdict) {

@@ -23,18 +23,20 @@ typedef struct {
 static hxs_status load_note(recount_note *out, uint64_t *stamp, hxs_store *store, hxs_error *err) {
     json_auto_t *note = NULL;
     HXS_TRY(hxs_note_load(&note, stamp, store, NOTE_NAME, err));
-    *out = (recount_note){
-        hxs_note_number(note, "unfinished"),
-        {(audit_doubts)hxs_note_number(note, "doubts"), hxs_note_number(note, "counts_early")},
-        hxs_note_number(note, "events"),
-        hxs_note_number(note, "gaps")};
+    *out = (recount_note){hxs_note_number(note, "unfinished"),
+                          {(audit_doubts)hxs_note_number(note, "doubts"),
+                           hxs_note_number(note, "counts_early"),
+                           hxs_note_number(note, "doubts_timestamps")},
+                          hxs_note_number(note, "events"),
+                          hxs_note_number(note, "gaps")};
     return HXS_OK;
 }
 
 static hxs_status save_note(hxs_store *store, recount_note note, hxs_error *err) {
     json_auto_t *encoded =
-        json_pack("{si si si sI sI}", "unfinished", note.is_unfinished, "doubts",
-                  (int)note.reading.doubts, "counts_early", note.reading.counts_early, "events",
+        json_pack("{si si si si sI sI}", "unfinished", note.is_unfinished, "doubts",
+                  (int)note.reading.doubts, "counts_early", note.reading.counts_early,
+                  "doubts_timestamps", note.reading.doubts_timestamps, "events",
                   (json_int_t)note.events, "gaps", (json_int_t)note.gaps);
     for (bool applied = false; !applied;) {
         uint64_t stamp;

@@ -54,11 +54,21 @@ static bool classify(sighting_kind *kind, audit *job, const audit_partition *par
     return offset <= partition->attempted;
 }
 
+static void advance_clock(audit_partition *partition, int64_t time_us, bool is_timestamp) {
+    int64_t time_s = time_us / HXS_US_PER_S;
+    if (time_s <= partition->clock_s || time_s > UINT32_MAX)
+        return;
+    if (is_timestamp && partition->clock_s)
+        partition->longest_pause_s =
+            HXS_MAX(partition->longest_pause_s, (uint32_t)time_s - partition->clock_s);
+    partition->clock_s = (uint32_t)time_s;
+}
+
 static void note_record(audit_partition *partition, const hxs_events *events,
                         const int64_t *produced_us, size_t row) {
-    int64_t time_s = produced_us ? produced_us[row] / HXS_US_PER_S : 0;
-    if (time_s > partition->clock_s && time_s <= UINT32_MAX)
-        partition->clock_s = (uint32_t)time_s;
+    const int64_t *times_us = produced_us ? produced_us : events->time_us;
+    if (times_us)
+        advance_clock(partition, times_us[row], produced_us);
     if (partition->records++ == 0 && events->offset)
         partition->lowest = events->offset[row];
 }
@@ -89,7 +99,7 @@ hxs_status audit_add(audit *job, const hxs_events *events, const int64_t *produc
     for (size_t row = 0; row < events->count; row++) {
         uint32_t index = events->partition ? (uint32_t)events->partition[row] : 0;
         audit_partition *partition = &job->partitions[index];
-        note_record(partition, events, produced_us ? produced_us : events->time_us, row);
+        note_record(partition, events, produced_us, row);
         job->rejected += outcomes[row] != HXS_ADMITTED;
         sighting_kind kind;
         if (outcomes[row] != HXS_ADMITTED ||
@@ -153,6 +163,8 @@ hxs_status audit_replay(audit *job, const source_options *options, hxs_error *er
         HXS_TRY(status);
         cli_progress(source_progress(from), "Replayed %s records", HXS_COUNT_TEXT(records));
     }
+    for (int32_t i = 0; i < source_info_of(from)->topic_partitions; i++)
+        advance_clock(&job->partitions[i], hxs_wall_clock_us(), true);
     cli_progress_clear();
     source_report(source_info_of(from));
     return find_gaps(job, source_info_of(from), err);

@@ -48,7 +48,8 @@ static void add_doubt(const tallying *t, const sighting *seen) {
 }
 
 /* Whether the first one's id may have expired before the repeat was consumed. */
-static bool may_be_late(const ledger *book, const sighting *first, const sighting *repeat) {
+static bool may_be_late(const tallying *t, const sighting *first, const sighting *repeat) {
+    const ledger *book = &t->job->book;
     uint32_t horizon_s = book->after.horizon_s;
     bool is_from_baseline = first->kind == SEEN_IN_BASELINE;
     if (horizon_s == 0 || (is_from_baseline && first->clock_s >= horizon_s))
@@ -56,8 +57,11 @@ static bool may_be_late(const ledger *book, const sighting *first, const sightin
     /* Files are consumed at any time and in any order, whatever their events' times. */
     if (first->is_in_file || repeat->is_in_file)
         return is_from_baseline || first->partition != repeat->partition;
+    int64_t delay_s = llabs((int64_t)repeat->clock_s - first->clock_s);
+    if (t->reading.doubts_timestamps)
+        delay_s += t->job->partitions[repeat->partition].longest_pause_s;
     return first->clock_s == 0 || repeat->clock_s == 0 ||
-           llabs((int64_t)repeat->clock_s - first->clock_s) >= book->control.schema.retry_window_s;
+           delay_s >= book->control.schema.retry_window_s;
 }
 
 static void tally_repeat(tallying *t, id_entry *entry, const sighting *seen) {
@@ -75,7 +79,7 @@ static void tally_repeat(tallying *t, id_entry *entry, const sighting *seen) {
         add_doubt(t, first);
         entry->is_sure = false;
     }
-    if (is_rival || (is_elsewhere && !audit_id_scope(t->job, 1)) || may_be_late(book, first, seen))
+    if (is_rival || (is_elsewhere && !audit_id_scope(t->job, 1)) || may_be_late(t, first, seen))
         add_doubt(t, seen);
 }
 

@@ -5,6 +5,7 @@ import time
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
+import pytest
 from confluent_kafka import Consumer, TopicPartition
 from support.traffic import events, records, recount
 from support.valkey import wait_until
@@ -108,9 +109,12 @@ def test_a_run_waits_for_consumers_that_are_just_starting(operate, topic):
         assert mover.wait()["moved"] == 1
 
 
-def test_lateness_is_judged_by_when_a_record_was_produced(hexshift, start, broker, tmp_path):
+@pytest.mark.parametrize("retention_ms", [86_400_000, -1], ids=["stamped anew", "stamp kept"])
+def test_a_repeat_after_the_retry_window_is_no_fault(
+    hexshift, start, broker, tmp_path, retention_ms
+):
     """A file of long ago is sent again after the retry window, with the same event times."""
-    topic = broker.topic(partitions=1, retention_ms=86_400_000)  # so records carry the present time
+    topic = broker.topic(partitions=1, retention_ms=retention_ms)
     store = ["--store", tmp_path / "state"]
     hexshift("init", "--resolution", 7, "--retry-window", "1s", *store)
     old = tmp_path / "old.csv"
@@ -125,7 +129,10 @@ def test_lateness_is_judged_by_when_a_record_was_produced(hexshift, start, broke
     hexshift("produce", old, *topic.flags, *store)
     assert hexshift.json("consume", *topic.flags, *store, "-e")["admitted"] == 1
     verdict = hexshift.json("verify", *topic.flags, *store)
-    assert (verdict["matches"], verdict["stored"]) == (True, 2)
+    assert (verdict["matches"], verdict["stored"], verdict["uncertain"]) == (True, 2, 1)
+    assert hexshift.json("recount", *topic.flags, *store)["events"] == 2
+    hexshift("consume", "-", *store, input="lat,lon\n52.5,13.4\n")
+    hexshift("verify", *topic.flags, *store, code=3)
 
 
 def test_finish_waits_for_stale_producers_unless_forced(operate, broker):
