@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 int cli_exit_code(hxs_status status, const hxs_error *err) {
@@ -18,4 +19,25 @@ hxs_status cli_print_json(json_t *value, hxs_error *err) {
     cli_progress_clear();
     puts(text);
     return HXS_OK;
+}
+
+hxs_status cli_flush(hxs_error *err) {
+    errno = 0;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return HXS_OK;
+    return HXS_FAIL(err, HXS_ERR_IO,
+                    "could not write the output%s%s. Check the disk or the pipe that takes it",
+                    errno ? ": " : "", errno ? strerror(errno) : "");
+}
+
+bool cli_source_has_end(const source_options *options) {
+    if (options->files.count)
+        return strcmp(options->files.items[0], "-") != 0;
+    return options->kafka.until_end || options->until_us != HXS_NO_TIME;
+}
+
+hxs_status cli_check_ended(const source_options *options, const char *advice, hxs_error *err) {
+    return cli_interrupted() && cli_source_has_end(options)
+               ? HXS_FAIL(err, HXS_ERR_CANCELLED, "interrupted before the end. %s", advice)
+               : HXS_OK;
 }

@@ -6,12 +6,22 @@
 
 #include "cli/options.h"
 #include "console/console.h"
+#include "source/source.h"
 
 /* EXIT_DONE for HXS_OK. Otherwise prints the error and returns the code that suits it. */
 int cli_exit_code(hxs_status status, const hxs_error *err);
 
 /* Prints the value as one line, and releases it. NULL counts as a failed allocation. */
 hxs_status cli_print_json(json_t *value, hxs_error *err);
+
+/* Fails if any of the output so far could not be written. */
+hxs_status cli_flush(hxs_error *err);
+
+/* Standard input, and a topic that is followed, go on until Ctrl-C. */
+bool cli_source_has_end(const source_options *options);
+
+/* For a command that Ctrl-C ends in good order: fails if its source has an end, which it missed. */
+hxs_status cli_check_ended(const source_options *options, const char *advice, hxs_error *err);
 
 extern const cli_option cli_json_options[];   /* on a bool */
 extern const cli_option cli_column_options[]; /* on source_options */

@@ -1,4 +1,4 @@
-#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -32,7 +32,17 @@ static void report_damage(int signal_number) {
     raise(signal_number);
 }
 
+/* A store's file would otherwise take a closed stream's number, and have messages written into it.
+ * Each stand-in is open the wrong way, so that using it still fails. */
+static void fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
     struct sigaction on_crash = {.sa_handler = report_damage, .sa_flags = SA_RESETHAND};
     sigaction(SIGBUS, &on_crash, NULL);
     sigaction(SIGSEGV, &on_crash, NULL);
@@ -46,7 +56,8 @@ int main(int argc, char **argv) {
         code = cli_dispatch(&root, argc - 1, argv + 1);
     cli_progress_clear();
     /* A result that was cut short must not pass for a whole one. */
-    if ((fflush(stdout) != 0 || ferror(stdout)) && code != EXIT_FAILED)
-        return cli_failure("could not write the output: %s", strerror(errno));
+    hxs_error err;
+    if (code != EXIT_FAILED && cli_flush(&err) != HXS_OK)
+        return cli_failure("%s", err.message);
     return code;
 }

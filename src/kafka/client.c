@@ -148,7 +148,8 @@ static void on_error(rd_kafka_t *handle, int code, const char *text, void *opaqu
     if (client->connected) {
         kafka_client_warn(client, text);
     } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && !is_refusal(client->trouble)) {
-        client->trouble = code;
+        /* TLS 1.3 turns a client's certificate down after the handshake, so a read fails. */
+        client->trouble = strstr(text, " alert ") ? RD_KAFKA_RESP_ERR__SSL : code;
         snprintf(client->trouble_text, sizeof client->trouble_text, "%s", text);
     }
 }
@@ -194,6 +195,12 @@ hxs_status kafka_client_connect(kafka_client *client, hxs_error *err) {
     return HXS_FAIL(err, HXS_ERR_UNAVAILABLE,
                     "no Kafka broker answered%s%s. Check -b, and security.protocol in -X or -F",
                     *client->trouble_text ? ": " : "", client->trouble_text);
+}
+
+int64_t kafka_client_timeout_us(const kafka_client *client) {
+    char text[32];
+    setting_of(text, sizeof text, rd_kafka_conf(client->handle), "socket.timeout.ms");
+    return strtoll(text, NULL, 10) * 1000;
 }
 
 hxs_status kafka_status_of(rd_kafka_resp_err_t code) {

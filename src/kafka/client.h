@@ -35,6 +35,9 @@ void kafka_client_close(kafka_client *client);
 /* Waits a few seconds for a broker, and says why none answered. */
 hxs_status kafka_client_connect(kafka_client *client, hxs_error *err);
 
+/* socket.timeout.ms, which is a minute unless the user has set it. */
+int64_t kafka_client_timeout_us(const kafka_client *client);
+
 /* Prints a warning, unless this client printed one a moment ago. */
 void kafka_client_warn(kafka_client *client, const char *text);
 

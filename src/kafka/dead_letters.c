@@ -1,26 +1,35 @@
 #include "kafka/dead_letters.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "kafka/reader.h"
 
-static hxs_status file_failure(const dead_letters *letters, hxs_error *err) {
+static hxs_status file_failure(const char *path, int cause, hxs_error *err) {
     return HXS_FAIL(err, HXS_ERR_IO,
-                    "cannot write dead letters to %s: %s. Fix that and run this again",
-                    letters->path, strerror(errno));
+                    "cannot write dead letters to %s: %s. Fix that and run this again", path,
+                    strerror(cause));
+}
+
+static hxs_status open_file(dead_letters *letters, const char *path, hxs_error *err) {
+    if ((letters->file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
+        return file_failure(path, errno, err);
+    letters->path = path;
+    signal(SIGPIPE, SIG_IGN); /* it may be a pipe, whose reader's death deserves a message */
+    return HXS_OK;
 }
 
 hxs_status dead_letters_open(dead_letters *letters, const dead_letter_options *options,
                              const kafka_options *kafka, hxs_error *err) {
-    *letters = (dead_letters){.options = *kafka, .path = options->file};
-    if (options->file && !(letters->file = fopen(options->file, "ae")))
-        return file_failure(letters, err);
-    if (letters->file)
-        setvbuf(letters->file, NULL, _IONBF, 0);
+    *letters = (dead_letters){.options = *kafka};
+    if (options->file)
+        HXS_TRY(open_file(letters, options->file, err));
     if (!options->topic)
         return HXS_OK;
     if (strcmp(options->topic, kafka->topic) == 0)
@@ -35,8 +44,8 @@ hxs_status dead_letters_open(dead_letters *letters, const dead_letter_options *o
 void dead_letters_close(dead_letters *letters) {
     kafka_writer_close(&letters->writer);
     kafka_topic_close(&letters->topic);
-    if (letters->file)
-        fclose(letters->file);
+    if (letters->path)
+        close(letters->file);
     *letters = (dead_letters){0};
 }
 
@@ -47,10 +56,10 @@ static json_t *bytes_as_json(const char *data, size_t size) {
     json_t *text = json_stringn(data, size);
     if (text)
         return text;
-    HXS_AUTO(hxs_buffer_free) hxs_buffer hex = {0};
-    for (size_t i = 0; i < size; i++)
-        hxs_buffer_printf(&hex, "%02x", (unsigned char)data[i]);
-    return hex.failed ? NULL : json_pack("{s:s%}", "hex", hex.data, hex.size);
+    HXS_AUTO_FREE char *hex = malloc(2 * size);
+    for (size_t i = 0; hex && i < 2 * size; i++)
+        hex[i] = "0123456789abcdef"[(unsigned char)data[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return json_pack("{s:s%}", "hex", hex, 2 * size);
 }
 
 static json_t *headers_as_json(const rd_kafka_message_t *record) {
@@ -67,7 +76,24 @@ static json_t *headers_as_json(const rd_kafka_message_t *record) {
     return list;
 }
 
-/* One write a line, so that consumers who share the file do not tear each other's. */
+/* One write a line, so that consumers who share the file do not tear each other's. Half a line is
+ * taken back, or the next run's first letter would be joined to it. */
+static hxs_status append(const dead_letters *letters, hxs_span line, hxs_error *err) {
+    for (size_t done = 0; done < line.size;) {
+        ssize_t written = write(letters->file, line.data + done, line.size - done);
+        if (written < 0) {
+            int cause = errno;
+            struct stat about;
+            if (fstat(letters->file, &about) == 0 &&
+                about.st_size == lseek(letters->file, 0, SEEK_CUR))
+                (void)!ftruncate(letters->file, about.st_size - (off_t)done);
+            return file_failure(letters->path, cause, err);
+        }
+        done += (size_t)written;
+    }
+    return HXS_OK;
+}
+
 static hxs_status add_line(dead_letters *letters, const rd_kafka_message_t *record,
                            const char *reason, hxs_error *err) {
     json_t *letter =
@@ -83,13 +109,13 @@ static hxs_status add_line(dead_letters *letters, const rd_kafka_message_t *reco
         return HXS_FAIL_MEMORY(err);
     size_t size = strlen(line);
     line[size++] = '\n';
-    return fwrite(line, 1, size, letters->file) == size ? HXS_OK : file_failure(letters, err);
+    return append(letters, (hxs_span){line, size}, err);
 }
 
 hxs_status dead_letters_add(dead_letters *letters, const rd_kafka_message_t *record,
                             const char *reason, hxs_error *err) {
     letters->unsaved = true;
-    if (letters->file)
+    if (letters->path)
         HXS_TRY(add_line(letters, record, reason, err));
     if (!letters->writer)
         return HXS_OK;
@@ -110,7 +136,7 @@ hxs_status dead_letters_save(dead_letters *letters, hxs_error *err) {
         return HXS_OK;
     letters->unsaved = false;
     /* A pipe or a terminal cannot be synced. */
-    if (letters->file && fsync(fileno(letters->file)) != 0 && errno != EINVAL)
-        return file_failure(letters, err);
+    if (letters->path && fsync(letters->file) != 0 && errno != EINVAL)
+        return file_failure(letters->path, errno, err);
     return letters->writer ? kafka_writer_flush(letters->writer, err) : HXS_OK;
 }

@@ -2,8 +2,6 @@
 #ifndef HXS_KAFKA_DEAD_LETTERS_H
 #define HXS_KAFKA_DEAD_LETTERS_H
 
-#include <stdio.h>
-
 #include "kafka/writer.h"
 
 typedef struct {
@@ -15,8 +13,8 @@ typedef struct {
     kafka_options options;
     kafka_topic *topic;
     kafka_writer *writer;
-    const char *path;
-    FILE *file;
+    const char *path; /* NULL unless `file` is open */
+    int file;
     bool unsaved;
 } dead_letters;
 
@@ -26,7 +24,7 @@ hxs_status dead_letters_open(dead_letters *letters, const dead_letter_options *o
 void dead_letters_close(dead_letters *letters);
 
 static inline bool dead_letters_are_kept(const dead_letters *letters) {
-    return letters->writer || letters->file;
+    return letters->writer || letters->path;
 }
 
 hxs_status dead_letters_add(dead_letters *letters, const rd_kafka_message_t *record,

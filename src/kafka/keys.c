@@ -81,23 +81,21 @@ typedef struct {
     int64_t time_us;
 } sample;
 
+/* Where each partition ended before the listening. */
+typedef struct {
+    int64_t *offsets;
+    int32_t count;
+} first_ends;
+
 static hxs_status start_near_end(kafka_partition *partitions, int32_t size, void *context,
                                  hxs_error *err) {
-    (void)context, (void)err;
+    (void)err;
+    const first_ends *ends = context;
     int64_t depth = HXS_MAX(SAMPLE_RECORDS / size, LEAST_PER_PARTITION);
-    for (kafka_partition *each = partitions; each < partitions + size; each++)
-        if (each->starting)
-            each->next = HXS_MAX(each->next, each->high - depth);
+    for (int32_t i = 0; i < ends->count; i++)
+        if (partitions[i].starting)
+            partitions[i].next = HXS_MAX(partitions[i].next, ends->offsets[i] - depth);
     return HXS_OK;
-}
-
-static bool has_passed(const kafka_reader *reader, const int64_t *ends, int32_t size) {
-    int32_t known;
-    const kafka_partition *partitions = kafka_reader_partitions(&known, reader);
-    for (int32_t i = 0; i < size; i++)
-        if (partitions[i].next < ends[i] && !partitions[i].at_log_end)
-            return false;
-    return true;
 }
 
 hxs_status kafka_recent_keys(key_tally *out, kafka_topic *topic, const kafka_options *options,
@@ -107,18 +105,20 @@ hxs_status kafka_recent_keys(key_tally *out, kafka_topic *topic, const kafka_opt
     HXS_TRY(HXS_NEW(survey, 1, err));
     HXS_TRY(kafka_offsets_at(&ends, topic, KAFKA_END, err));
     int32_t partitions = topic->partition_count;
+    hxs_sleep_us(listen_us);
     kafka_reading reading = KAFKA_READING_INIT;
-    reading.until_end = listen_us == 0;
+    reading.until_end = true;
     reading.accept_gap = true;
     reading.place = start_near_end;
+    reading.context = &(first_ends){ends, partitions};
     HXS_AUTO(kafka_reader_close) kafka_reader *reader = NULL;
     HXS_TRY(kafka_reader_open(&reader, topic, options, &reading, err));
 
     HXS_AUTO(kafka_batch_clear) kafka_batch batch = {0};
     HXS_AUTO_FREE sample *samples = NULL;
     size_t size = 0, capacity = 0;
-    int64_t newest_us = 0, deadline_us = hxs_steady_clock_us() + listen_us;
-    while (hxs_steady_clock_us() < deadline_us || !has_passed(reader, ends, partitions)) {
+    int64_t newest_us = 0;
+    while (!kafka_reader_ended(reader)) {
         if (cli_interrupted())
             return HXS_FAIL(err, HXS_ERR_CANCELLED, "interrupted");
         HXS_TRY(kafka_read(&batch, reader, err));

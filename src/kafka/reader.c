@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/timestamp.h"
 #include "console/console.h"
 #include "kafka/pace.h"
 
 #define REFRESH_INTERVAL_US (2 * HXS_US_PER_S)
 #define ENDING_INTERVAL_US (HXS_US_PER_S / 4)
-#define STALL_LIMIT_US (120 * HXS_US_PER_S)
 enum { WAIT_MS = 50, REFRESH_TIMEOUT_MS = 2000 };
 
 struct kafka_reader {
@@ -19,7 +19,8 @@ struct kafka_reader {
     kafka_partition *partitions;
     size_t capacity;
     int32_t count;
-    int64_t refresh_due_us, heard_us;
+    int64_t refresh_due_us, heard_us, stall_limit_us;
+    bool is_out_of_touch;
     _Atomic int64_t span, passed;
 
     /* Alone. */
@@ -232,6 +233,7 @@ static hxs_status keep_up(kafka_reader *reader, hxs_error *err) {
     hxs_status status = kafka_topic_refresh(reader->topic, err);
     reader->refresh_due_us =
         hxs_steady_clock_us() + (awaits_others ? ENDING_INTERVAL_US : REFRESH_INTERVAL_US);
+    reader->is_out_of_touch = status != HXS_OK;
     HXS_TRY(status);
     HXS_TRY(measure(reader, err));
     if (awaits_others)
@@ -258,7 +260,6 @@ static size_t fetch(rd_kafka_message_t **records, size_t most, kafka_reader *rea
 static void advance(kafka_reader *reader, int32_t number, int64_t next, bool is_log_end) {
     kafka_partition *partition = &reader->partitions[number];
     partition->next = HXS_MAX(partition->next, HXS_MIN(next, partition->end));
-    partition->at_log_end = is_log_end;
     /* An open transaction keeps the readable end short of the log's own. */
     if (next < partition->end && !(is_log_end && partition->end != KAFKA_END))
         return;
@@ -328,9 +329,11 @@ hxs_status kafka_read(kafka_batch *batch, kafka_reader *reader, hxs_error *err) 
     if (fetched || !most)
         reader->heard_us = hxs_steady_clock_us();
     if (reader->span && !reader->reading.group &&
-        hxs_steady_clock_us() - reader->heard_us > STALL_LIMIT_US)
-        return HXS_FAIL(err, HXS_ERR_IO, "%s has sent nothing for two minutes. Check the brokers",
-                        reader->topic->name);
+        hxs_steady_clock_us() - reader->heard_us > reader->stall_limit_us)
+        return HXS_FAIL(err, HXS_ERR_IO,
+                        "%s has sent nothing for %s, so it was not read to its end. Check the "
+                        "brokers, and run this again",
+                        reader->topic->name, HXS_DURATION(reader->stall_limit_us));
     return HXS_OK;
 }
 
@@ -365,6 +368,7 @@ static hxs_status open_client(kafka_reader *reader, const kafka_options *options
                          reader};
     HXS_TRY(kafka_client_open(&reader->client, options, &setup, err));
     reader->client.connected = true;
+    reader->stall_limit_us = 2 * kafka_client_timeout_us(&reader->client);
     return HXS_OK;
 }
 
@@ -454,6 +458,10 @@ void kafka_reader_close(kafka_reader **closed) {
 const kafka_partition *kafka_reader_partitions(int32_t *count, const kafka_reader *reader) {
     *count = reader->count;
     return reader->partitions;
+}
+
+bool kafka_reader_is_in_touch(const kafka_reader *reader) {
+    return !reader->is_out_of_touch;
 }
 
 int64_t kafka_reader_span(const kafka_reader *reader) {

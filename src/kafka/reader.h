@@ -13,7 +13,6 @@ typedef struct {
     int64_t end;          /* reading stops here, or KAFKA_END */
     bool starting;        /* for `place`: it is about to be read */
     bool assigned;        /* this reader has it */
-    bool at_log_end;      /* the last that was heard of it is that no more can be read yet */
     bool ended;
 } kafka_partition;
 
@@ -63,6 +62,9 @@ const kafka_partition *kafka_reader_partitions(int32_t *count, const kafka_reade
 
 /* Whether every partition has been read to its end, by this member or by another. */
 bool kafka_reader_ended(const kafka_reader *reader);
+
+/* Whether the brokers answered the latest question. One goes out every two seconds. */
+bool kafka_reader_is_in_touch(const kafka_reader *reader);
 
 /* The offsets between the start and the end of what is read, and the share of them that has been.
  * The share is negative if there is no end. Both are safe from any thread. */

@@ -61,7 +61,9 @@ static bool asks_again(hxs_status status, int64_t begun_us, const kafka_topic *t
 static hxs_status take_description(kafka_topic *topic, const rd_kafka_TopicDescription_t *found,
                                    hxs_error *err) {
     rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(found));
-    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !*topic->identity)
+    bool is_unknown = code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+                      code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+    if (is_unknown && !*topic->identity)
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "the cluster has no topic %s. Check the name, or create it", topic->name);
     HXS_TRY(checked(code, "the topic", topic->name, err));

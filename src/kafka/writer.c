@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <malloc.h>
 
+#include "console/console.h"
 #include "kafka/reader.h"
 
-enum { WAIT_MS = 1 };
+enum { WAIT_MS = 1, GRACE_US = 5000000 };
 
 struct kafka_writer {
     kafka_client client;
@@ -14,6 +15,7 @@ struct kafka_writer {
     hxs_partitioner partitioner;
     int64_t failures;
     rd_kafka_resp_err_t first_failure;
+    int64_t give_up_us; /* 0 until Ctrl-C */
 };
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *record, void *opaque) {
@@ -59,7 +61,10 @@ hxs_status kafka_writer_open(kafka_writer **out, const kafka_topic *topic,
     writer->partitioner = partitioner;
     /* A record is five allocations. With a short queue, and with those blocks merged as they are
      * freed, they stay in the cache, which more than doubles the rate. */
-    const char *defaults[] = {"queue.buffering.max.messages", "10000", "linger.ms", "1", NULL};
+    const char *defaults[] = {
+        "queue.buffering.max.messages", "10000", "linger.ms", "1",
+        /* The topic's own limit decides, which may be higher than a client's. */
+        "message.max.bytes", "1000000000", NULL};
 #ifdef M_MXFAST
     mallopt(M_MXFAST, 0);
 #endif
@@ -87,10 +92,27 @@ void kafka_writer_close(kafka_writer **closed) {
 static hxs_status delivery_status(const kafka_writer *writer, hxs_error *err) {
     if (!writer->failures)
         return HXS_OK;
+    bool is_too_large = writer->first_failure == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
     return HXS_FAIL(err, HXS_ERR_IO,
-                    "at least %" PRId64 " records were not delivered to %s: %s. Fix that and run "
-                    "this again: their ids keep consumers from counting the rest twice",
-                    writer->failures, writer->name, rd_kafka_err2str(writer->first_failure));
+                    "at least %" PRId64 " records were not delivered to %s: %s. %s, and run this "
+                    "again: their ids keep consumers from counting the rest twice",
+                    writer->failures, writer->name, rd_kafka_err2str(writer->first_failure),
+                    is_too_large
+                        ? "Raise the topic's max.message.bytes or pass -X compression.type=zstd"
+                        : "Check the brokers and this user's ACLs");
+}
+
+/* After Ctrl-C, a broker that is down is not waited for long. */
+static bool keeps_waiting(kafka_writer *writer) {
+    if (cli_interrupted() && !writer->failures) {
+        if (!writer->give_up_us)
+            writer->give_up_us = hxs_steady_clock_us() + GRACE_US;
+        if (hxs_steady_clock_us() > writer->give_up_us) {
+            writer->failures = rd_kafka_outq_len(writer->client.handle);
+            writer->first_failure = RD_KAFKA_RESP_ERR__TIMED_OUT;
+        }
+    }
+    return !writer->failures;
 }
 
 hxs_status kafka_writer_check(kafka_writer *writer, hxs_error *err) {
@@ -109,7 +131,7 @@ hxs_status kafka_write(kafka_writer *writer, kafka_record record, hxs_error *err
                                      RD_KAFKA_V_TIMESTAMP(time_ms),
                                      RD_KAFKA_V_HEADERS(record.headers), RD_KAFKA_V_END)) ==
                RD_KAFKA_RESP_ERR__QUEUE_FULL &&
-           !writer->failures)
+           keeps_waiting(writer))
         rd_kafka_poll(writer->client.handle, WAIT_MS);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
         return HXS_OK;
@@ -123,7 +145,8 @@ hxs_status kafka_write(kafka_writer *writer, kafka_record record, hxs_error *err
 
 hxs_status kafka_writer_flush(kafka_writer *writer, hxs_error *err) {
     while (rd_kafka_flush(writer->client.handle, WAIT_MS) == RD_KAFKA_RESP_ERR__TIMED_OUT)
-        HXS_TRY(delivery_status(writer, err));
+        if (!keeps_waiting(writer))
+            break;
     return kafka_writer_check(writer, err);
 }
 

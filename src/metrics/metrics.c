@@ -71,6 +71,21 @@ void metrics_labelled(hxs_buffer *page, const char *name, const char *label,
     hxs_buffer_printf(page, "%s{%s=\"%s\"} %.15g\n", name, label, label_value, value);
 }
 
+void metrics_publish_consumer(metrics_server *server, const hxs_consumer_totals *totals,
+                              bool store_is_up) {
+    hxs_buffer page = {0};
+    metrics_add(&page, "h3_events_admitted_total", "Events counted.", (double)totals->admitted);
+    metrics_add(&page, "h3_events_duplicate_total", "Retries and replays that were not counted.",
+                (double)totals->duplicates);
+    metrics_add(&page, "h3_events_rejected_total", "Unusable records.", (double)totals->rejected);
+    metrics_add(&page, "h3_move_wait_seconds_total", "Time spent waiting for moving regions.",
+                (double)totals->waited_us / 1e6);
+    metrics_add(&page, "h3_move_longest_wait_seconds", "The longest such wait of one batch.",
+                (double)totals->longest_wait_us / 1e6);
+    metrics_add(&page, "h3_store_up", "0 while the store is out of reach.", store_is_up);
+    metrics_publish(server, &page);
+}
+
 void metrics_publish_migration(metrics_server *server, metrics_migration migration) {
     hxs_buffer page = {0};
     const char *regions = "h3_migration_regions";

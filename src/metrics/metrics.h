@@ -3,6 +3,8 @@
 #ifndef HXS_METRICS_H
 #define HXS_METRICS_H
 
+#include <hexshift/consumer.h>
+
 #include "base/buffer.h"
 
 typedef struct metrics_server metrics_server;
@@ -22,6 +24,10 @@ void metrics_add(hxs_buffer *page, const char *name, const char *help, double va
 void metrics_heading(hxs_buffer *page, const char *name, const char *help);
 void metrics_labelled(hxs_buffer *page, const char *name, const char *label,
                       const char *label_value, double value);
+
+/* What `consume` serves. */
+void metrics_publish_consumer(metrics_server *server, const hxs_consumer_totals *totals,
+                              bool store_is_up);
 
 /* What `migrate run` serves, and the alert rules read. */
 typedef struct {

@@ -2,12 +2,13 @@
 
 import os
 import random
+import signal
 import subprocess
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.limits import bound_by_permissions, small_files
+from support.limits import LOST_OUTPUTS, bound_by_permissions, small_files
 from support.traffic import events
 
 
@@ -92,6 +93,54 @@ def test_reading_beside_a_writer_needs_the_lock(operate):
     assert "write to its lock.mdb" in operator("state", "export", code=1, **export).stderr
     (operator.store / "lock.mdb").chmod(0o644)
     assert '"event_count":1' in operator("state", "export", **export).stdout.replace(" ", "")
+
+
+def test_a_full_disk_under_the_store_loses_nothing(operate, day):
+    operator = operate(7)
+    for command in (["consume", day], ["migrate", "run", "--soak", 0], ["migrate", "finish"]):
+        full = small_files(max((operator.store / "data.mdb").stat().st_size, 100_000))
+        done = operator(*command, code=1, preexec_fn=full)
+        assert "disk is full" in done.stderr and done.stdout == ""
+        operator(*command)
+        if command[0] == "consume":
+            operator("migrate", "start", "--to", 10)
+    assert operator.json("verify", day)["stored"] == 3000
+
+
+def test_a_baseline_that_cannot_be_written_leaves_the_old_one(operate, day, tmp_path):
+    operator, baseline = operate(7), tmp_path / "baselines" / "monday"
+    baseline.parent.mkdir()
+    operator("verify", "--record", baseline)
+    operator("consume", day)
+    done = operator("verify", "--record", baseline, code=1, preexec_fn=small_files(20_000))
+    assert "File too large" in done.stderr and list(baseline.parent.iterdir()) == [baseline]
+    operator("verify", day, "--baseline", baseline)
+
+
+@pytest.mark.parametrize("output", ["full", "closed", "unread"])
+def test_output_that_goes_nowhere_is_a_failure(operate, hexshift, day, output):
+    operator = operate(7)
+    at = ["--store", operator.store]
+    commands = [["init", "--resolution", 7], ["consume", day], ["verify", day], ["recount", day]]
+    commands += [["state", "export"], ["state", "checkpoints"], ["layout", "export"]]
+    commands += [["migrate", *step] for step in (["start", "--to", 8], ["plan"], ["status"])]
+    commands += [["migrate", "run", "--soak", 0], ["migrate", "finish"]]
+    commands = [[*command, *at] for command in commands]
+    for command in [*commands, ["rehearse", day, "--from", 7, "--to", 8]]:
+        process = hexshift.start(*command, stdout=None, preexec_fn=LOST_OUTPUTS[output])
+        stderr = process.communicate()[1]
+        if output == "unread":
+            assert process.returncode == -signal.SIGPIPE, command
+        else:
+            assert process.returncode == 1 and "could not write the output" in stderr, command
+    assert operator.json("verify", day)["stored"] == 3000
+
+
+def test_messages_for_closed_streams_do_not_land_in_the_store(operate, day):
+    operator = operate(7)
+    day.write_text(day.read_text() + "a,rejected,row\n")
+    operator("consume", day, code=1, preexec_fn=lambda: os.closerange(0, 3))
+    assert operator.json("verify", day)["stored"] == 3000
 
 
 def test_a_store_in_a_missing_folder_is_bad_usage(hexshift, tmp_path):

@@ -215,6 +215,23 @@ def test_it_waits_out_the_store_and_commits_nothing_meanwhile(hexshift, topic, s
     assert stored_counts(hexshift, server.url) == recount(stream, 7)
 
 
+def test_it_waits_for_a_store_that_starts_late_and_names_it(hexshift, topic, start, start_valkey):
+    server = start_valkey()
+    hexshift("init", "--store", server.url, "--resolution", 7)
+    topic.send(records(events(10)))
+    server.kill()
+    command = ["consume", *topic.flags, "--store", server.url]
+    consumer, impatient = start(*command, "--listen", 0), start(*command)
+    assert "check the address" in hexshift(*command, "--until-end", code=1).stderr
+    assert consumer.metrics()["h3_store_up"] == 0
+    assert f"{server.port}: cannot connect" in consumer.stderr
+    impatient.wait_for(lambda: "Waiting for the store" in impatient.stderr, "it says so")
+    impatient.stop(code=1)
+    server.start()
+    consumer.wait_for(lambda: consumer.metrics()["h3_events_admitted_total"] == 10, "it counts")
+    consumer.stop()
+
+
 def test_ctrl_c_while_the_store_is_down_commits_nothing(hexshift, topic, start, start_valkey):
     server = start_valkey()
     hexshift("init", "--store", server.url, "--resolution", 7)

@@ -4,6 +4,7 @@ import time
 import pytest
 from confluent_kafka import Producer
 from support.kafka import SCRAM_PASSWORD, SCRAM_USER
+from support.tls import make_certificate
 from support.traffic import START_MS, events, key_of, records, write_csv
 from support.valkey import wait_until
 
@@ -155,6 +156,21 @@ def test_scram_from_a_file_and_no_secret_in_any_message(hexshift, broker, topic,
     ]:
         stderr = hexshift(*command, "-X", setting, code=code).stderr
         assert words in stderr and "unter2" not in stderr
+
+
+def test_tls_checks_the_broker_and_shows_a_certificate(hexshift, broker, topic, state, tmp_path):
+    ours, other = broker.certificate, make_certificate(tmp_path, "other", "IP:127.0.0.1")
+
+    def flags(authority=ours, identity=ours):
+        settings = ["security.protocol=SSL", f"ssl.ca.location={authority}.pem"]
+        settings += [f"ssl.certificate.location={identity}.pem", f"ssl.key.location={identity}.key"]
+        return ["-b", broker.tls_address, "-t", topic.name, *(f"-X{each}" for each in settings)]
+
+    hexshift("produce", write_csv(tmp_path / "a.csv", events(50)), *flags(), "--store", state)
+    group = ["-G", topic.name, "--until-end", "--store", state]
+    assert hexshift.json("consume", *flags(), *group)["admitted"] == 50
+    assert "verify failed" in hexshift("profile", *flags(authority=other), code=1).stderr
+    assert "refused the connection" in hexshift("profile", *flags(identity=other), code=1).stderr
 
 
 def test_a_missing_topic_is_not_created(hexshift, broker):

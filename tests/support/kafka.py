@@ -17,6 +17,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from support.tls import make_certificate
 from support.valkey import free_port, wait_until
 
 BROKER_POM = Path(__file__).with_name("broker") / "pom.xml"
@@ -46,7 +47,7 @@ def classpath(pom):
 
 
 class Broker:
-    """One KRaft node with a plain listener and a SASL/SCRAM one. Use it in a `with` block."""
+    """One KRaft node with plain, SASL/SCRAM and TLS listeners. Use it in a `with` block."""
 
     def __init__(self, folder, jvm_options=QUICK_JVM):
         self.folder = Path(folder)
@@ -54,6 +55,10 @@ class Broker:
         self.port, scram_port, controller_port = free_port(), free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.scram_address = f"127.0.0.1:{scram_port}"
+        self.tls_address = f"127.0.0.1:{free_port()}"
+        self.certificate = make_certificate(self.folder, "broker", "IP:127.0.0.1")
+        parts = [self.certificate.with_suffix(suffix).read_text() for suffix in (".key", ".pem")]
+        (self.folder / "keystore.pem").write_text("".join(parts))
         self._java = ["java", "-Xmx768m", *jvm_options, "-cp", classpath(BROKER_POM)]
         self._numbers = itertools.count(1)
         self._properties = self.folder / "server.properties"
@@ -67,6 +72,7 @@ class Broker:
 
     def _settings(self, controller):
         clients = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.scram_address}"
+        clients += f",SSL://{self.tls_address}"
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
         return f"""
             node.id=1
@@ -77,7 +83,12 @@ class Broker:
             controller.listener.names=CONTROLLER
             controller.quorum.voters=1@{controller}
             listener.security.protocol.map=\\
-                PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+                PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT
+            ssl.keystore.type=PEM
+            ssl.keystore.location={self.folder / "keystore.pem"}
+            ssl.truststore.type=PEM
+            ssl.truststore.location={self.certificate}.pem
+            ssl.client.auth=required
             sasl.enabled.mechanisms=SCRAM-SHA-256
             listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config={scram}
             auto.create.topics.enable=false

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import resource
-import signal
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 LIBC = ctypes.CDLL(None)
@@ -11,15 +10,23 @@ LIBC = ctypes.CDLL(None)
 
 def small_files(size):
     """Stands in for a full disk: a write past that size falls short or fails."""
-
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-    return limit
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def bound_by_permissions():
     """Gives up root's right to write to read-only files."""
     if os.geteuid() == 0:
         assert LIBC.prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0) == 0
+
+
+def _unread_output():
+    reading, writing = os.pipe()
+    os.close(reading)
+    os.dup2(writing, 1)
+
+
+LOST_OUTPUTS = {
+    "full": lambda: os.dup2(os.open("/dev/full", os.O_WRONLY), 1),
+    "closed": lambda: os.close(1),
+    "unread": _unread_output,
+}

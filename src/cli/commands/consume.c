@@ -26,6 +26,31 @@ static hxs_status print_totals(hxs_consumer_totals totals, bool as_json, hxs_err
     return HXS_OK;
 }
 
+static hxs_status open_store(hxs_store **out, hxs_schema *schema, const cli_store *flags,
+                             hxs_error *err) {
+    if (!*out)
+        HXS_TRY(cli_store_open(out, flags, false, err));
+    return hxs_store_schema(schema, *out, err);
+}
+
+/* A service may start before its store. The warning repeats, since the address may be wrong. */
+static hxs_status await_store(hxs_store **out, hxs_schema *schema, const cli_store *flags,
+                              metrics_server *metrics, hxs_error *err) {
+    enum { PAUSE_US = 100000, WARNING_INTERVAL_US = 10000000 };
+    for (int64_t quiet_until_us = 0;; hxs_sleep_us(PAUSE_US)) {
+        hxs_status status = open_store(out, schema, flags, err);
+        if (status == HXS_OK && quiet_until_us)
+            cli_note("The store has answered.");
+        if (status != HXS_ERR_UNAVAILABLE || cli_interrupted())
+            return status;
+        if (hxs_steady_clock_us() < quiet_until_us)
+            continue;
+        quiet_until_us = hxs_steady_clock_us() + WARNING_INTERVAL_US;
+        cli_warning("%s. Waiting for the store, which has not answered yet", err->message);
+        metrics_publish_consumer(metrics, &(hxs_consumer_totals){0}, false);
+    }
+}
+
 static hxs_status consume(const arguments *given, hxs_error *err) {
     const kafka_options *kafka = &given->source.kafka;
     const dead_letter_options *letters = &given->handling.dead_letters;
@@ -40,19 +65,21 @@ static hxs_status consume(const arguments *given, hxs_error *err) {
     HXS_AUTO(cli_store_close) hxs_store *store = NULL;
     HXS_AUTO(metrics_close) metrics_server *metrics = NULL;
     hxs_schema schema;
-    HXS_TRY(cli_store_open(&store, &given->store, false, err));
-    HXS_TRY(hxs_store_schema(&schema, store, err));
     HXS_TRY(metrics_listen(&metrics, given->listen, err));
+    cli_catch_interrupts();
+    HXS_TRY(reads_topic && !cli_source_has_end(&given->source)
+                ? await_store(&store, &schema, &given->store, metrics, err)
+                : open_store(&store, &schema, &given->store, err));
 
     source_options options = given->source;
     options.wanted = SOURCE_TIME | SOURCE_ASSET | SOURCE_ID | SOURCE_TILES | SOURCE_OFFSETS;
     options.schema = &schema;
     applier_options applying = {store, &schema, metrics};
     applier_counts counts;
-    cli_catch_interrupts();
     HXS_TRY(reads_topic ? consume_topic(&counts, &options, &given->handling, applying, err)
                         : consume_files(&counts, &options, applying, err));
-    return print_totals(counts.totals, given->json, err);
+    HXS_TRY(print_totals(counts.totals, given->json, err));
+    return cli_check_ended(&options, "The same command resumes", err);
 }
 
 static int run(void *parsed, text_list files) {

@@ -90,7 +90,9 @@ static hxs_status produce(const arguments *given, hxs_error *err) {
     }
     HXS_TRY(status);
     HXS_TRY(kafka_writer_flush(self.writer, err));
-    return print_totals(&self, given->json, err);
+    HXS_TRY(print_totals(&self, given->json, err));
+    return cli_check_ended(&options,
+                           "Run this again: ids keep consumers from counting any event twice", err);
 }
 
 static int run(void *parsed, text_list files) {

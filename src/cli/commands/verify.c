@@ -164,7 +164,7 @@ static hxs_status verify(bool *agrees, const arguments *args, hxs_error *err) {
         HXS_TRY(cli_print_json(verdict_to_json(&job, &verdict), err));
     else
         print_verdict(&job, &verdict);
-    fflush(stdout);
+    HXS_TRY(cli_flush(err));
     return add_notes(store, &job, &verdict, err);
 }
 

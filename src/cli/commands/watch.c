@@ -94,7 +94,8 @@ static hxs_status report(watcher *self, bool prints, hxs_error *err) {
     hxs_status status = group ? kafka_group_lags(&lags, self->topic, group, err) : HXS_OK;
     if (status != HXS_ERR_UNAVAILABLE)
         HXS_TRY(status);
-    watch_report seen = {&traffic, &self->keys.tally, lags, self->given->limits};
+    watch_report seen = {&traffic, &self->keys.tally, lags, self->given->limits,
+                         kafka_reader_is_in_touch(self->reader)};
     watch_publish(self->metrics, &seen);
     return prints ? watch_print(&seen, self->given->json, err) : HXS_OK;
 }

@@ -61,18 +61,8 @@ static bool is_full(const load *work) {
 /* ---- The thread ---- */
 
 static void publish(applier *worker) {
-    const hxs_consumer_totals *totals = hxs_consumer_totals_of(worker->consumer);
-    hxs_buffer page = {0};
-    metrics_add(&page, "h3_events_admitted_total", "Events counted.", (double)totals->admitted);
-    metrics_add(&page, "h3_events_duplicate_total", "Retries and replays that were not counted.",
-                (double)totals->duplicates);
-    metrics_add(&page, "h3_events_rejected_total", "Unusable records.", (double)totals->rejected);
-    metrics_add(&page, "h3_move_wait_seconds_total", "Time spent waiting for moving regions.",
-                (double)totals->waited_us / 1e6);
-    metrics_add(&page, "h3_move_longest_wait_seconds", "The longest such wait of one batch.",
-                (double)totals->longest_wait_us / 1e6);
-    metrics_add(&page, "h3_store_up", "0 while the store is out of reach.", !worker->store_is_down);
-    metrics_publish(worker->options.metrics, &page);
+    metrics_publish_consumer(worker->options.metrics, hxs_consumer_totals_of(worker->consumer),
+                             !worker->store_is_down);
 }
 
 /* Repeats a step for as long as the store is out of reach. */

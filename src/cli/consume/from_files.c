@@ -126,7 +126,5 @@ hxs_status consume_files(applier_counts *counts, const source_options *options,
         if (counts->outcomes[outcome])
             cli_warning("%" PRId64 " rejected: %s", counts->outcomes[outcome],
                         hxs_outcome_text(outcome));
-    if (cli_interrupted())
-        cli_note("Interrupted. The same command resumes.");
     return HXS_OK;
 }

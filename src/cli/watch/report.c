@@ -49,6 +49,8 @@ static void add_partitions(hxs_buffer *page, const traffic_summary *traffic, con
 
 void watch_publish(metrics_server *server, const watch_report *report) {
     hxs_buffer page = {0};
+    metrics_add(&page, "h3_kafka_up", "0 while the brokers are out of reach, and rates read low.",
+                report->is_in_touch);
     add_cells(&page, report->traffic, report->limits);
     add_partitions(&page, report->traffic, report->lags);
     const char *name = "h3_events_total";
@@ -86,6 +88,5 @@ hxs_status watch_print(const watch_report *report, bool as_json, hxs_error *err)
             printf("  lag %" PRId64, lag);
         putchar('\n');
     }
-    fflush(stdout);
-    return HXS_OK;
+    return cli_flush(err);
 }

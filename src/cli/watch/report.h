@@ -13,6 +13,7 @@ typedef struct {
     const key_tally *keys;
     const int64_t *lags; /* by partition, or NULL */
     hxs_limits limits;
+    bool is_in_touch; /* with the brokers */
 } watch_report;
 
 void watch_publish(metrics_server *server, const watch_report *report);
