@@ -1,6 +1,4 @@
 /* Keying a whole table, straight into the memory that NumPy, Arrow or Polars will use. */
-#include <sys/mman.h>
-
 #include "table.h"
 
 /* A slice is a whole number of validity bytes. A view's offset has 31 bits. */
@@ -13,8 +11,7 @@ typedef struct {
     const hxs_layout *layout;
     key_form form;
     size_t rows, width;
-    size_t mapped_size;
-    char *mapped; /* the offsets or views, the texts, and the validity bits */
+    char *memory; /* the offsets or views, the texts, and the validity bits */
     char *texts;
     uint8_t *validity;
     atomic_int_fast64_t null_count;
@@ -22,8 +19,7 @@ typedef struct {
 } key_array;
 
 static void key_array_free(key_array *self) {
-    if (self->mapped)
-        munmap(self->mapped, self->mapped_size);
+    free(self->memory);
 }
 
 static size_t longest_key(const hxs_layout *layout) {
@@ -40,15 +36,11 @@ static hxs_status allocate(key_array *self, hxs_error *err) {
     size_t index_size = self->form == FORM_VIEWS     ? self->rows * sizeof(arrow_view)
                         : self->form == FORM_OFFSETS ? (self->rows + 1) * sizeof(int64_t)
                                                      : 0;
-    self->mapped_size = index_size + self->rows * self->width + self->rows / 8 + 1;
-    char *mapped =
-        mmap(NULL, self->mapped_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
-        return HXS_FAIL_MEMORY(err);
-    /* Faulting in small pages would take longer than finding the keys. */
-    madvise(mapped, self->mapped_size, MADV_HUGEPAGE);
-    self->mapped = mapped;
-    self->texts = mapped + index_size;
+    HXS_TRY(HXS_NEW_UNSET(self->memory, index_size + self->rows * self->width + self->rows / 8 + 1,
+                          err));
+    if (self->form == FORM_OFFSETS)
+        *(int64_t *)self->memory = 0;
+    self->texts = self->memory + index_size;
     self->validity = (uint8_t *)self->texts + self->rows * self->width;
     return HXS_OK;
 }
@@ -71,12 +63,12 @@ static void write_block(key_array *self, size_t first, const hxs_key *keys, size
     for (size_t i = 0; nulls > 0 && i < count; i++)
         self->validity[(first + i) / 8] &= (uint8_t)~((sizes[i] == 0) << i % 8);
     for (size_t i = 0; self->form == FORM_OFFSETS && i < count; i++)
-        ((int64_t *)self->mapped)[first + i + 1] = (int64_t)((first + i) * width + sizes[i]);
+        ((int64_t *)self->memory)[first + i + 1] = (int64_t)((first + i) * width + sizes[i]);
     for (size_t i = 0; self->form == FORM_VIEWS && i < count; i++) {
         arrow_view view = {sizes[i], .buffer = (int32_t)(first / VIEW_BUFFER_ROWS),
                            .offset = (int32_t)((first + i) % VIEW_BUFFER_ROWS * width)};
         memcpy(view.prefix, block + i * width, sizeof view.prefix);
-        ((arrow_view *)self->mapped)[first + i] = sizes[i] ? view : (arrow_view){0};
+        ((arrow_view *)self->memory)[first + i] = sizes[i] ? view : (arrow_view){0};
     }
     if (short_keys > 0) {
         self->has_gaps = true;
@@ -100,7 +92,7 @@ static hxs_status key_slice(table_slice *slice, void *context, hxs_error *err) {
 }
 
 static void close_gaps(key_array *self) {
-    int64_t *offsets = (int64_t *)self->mapped;
+    int64_t *offsets = (int64_t *)self->memory;
     for (size_t row = 0; row < self->rows; row++) {
         size_t start = row * self->width, size = (size_t)offsets[row + 1] - start;
         memmove(self->texts + offsets[row], self->texts + start, size);
@@ -159,20 +151,20 @@ static hxs_status export_keys(arrow_array **out, key_array *self, hxs_error *err
     /* Views end with one more buffer, of the pieces' sizes. It lies behind the pointers. */
     int64_t *sizes = (int64_t *)(buffers + 3 + pieces);
     buffers[0] = self->null_count > 0 ? self->validity : NULL;
-    buffers[1] = self->mapped;
+    buffers[1] = self->memory;
     for (size_t i = 0, first = 0; i < pieces; i++, first += VIEW_BUFFER_ROWS) {
         buffers[2 + i] = self->texts + first * self->width;
         sizes[i] = (int64_t)(HXS_MIN(self->rows - first, (size_t)VIEW_BUFFER_ROWS) * self->width);
     }
     buffers[2 + pieces] = sizes;
-    *held = (key_array){.mapped = self->mapped, .mapped_size = self->mapped_size};
+    *held = (key_array){.memory = self->memory};
     **out = (arrow_array){.length = (int64_t)self->rows,
                           .null_count = self->null_count,
                           .n_buffers = self->form == FORM_VIEWS ? 3 + (int64_t)pieces : 3,
                           .buffers = buffers,
                           .release = release_keys,
                           .private_data = held};
-    self->mapped = NULL;
+    self->memory = NULL;
     held = NULL;
     buffers = NULL;
     return HXS_OK;
