@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 from collections import Counter
 from itertools import pairwise
@@ -247,6 +248,20 @@ def test_the_next_command_runs_as_it_is(hexshift, events, tmp_path):
     )
     assert (applied["partitioner"], applied["salts"]) == ("crc32", result["composite"]["buckets"])
     assert any("layout apply" in sentence for sentence in result["advice"])
+
+
+def test_the_commands_leave_out_a_store_that_the_environment_names(hexshift, events, tmp_path):
+    path = write_events(tmp_path / "a.csv", events + depot())
+    named = {**os.environ, "HEXSHIFT_STORE": str(tmp_path / "state")}
+    shown = hexshift("profile", path, "--capacity", 10, code=3, env=named).stdout
+    assert "`hexshift layout apply PROFILE.json`" in shown
+    assert "--store" not in shown
+    hexshift(*shown.partition("Next: hexshift")[2].split(), env=named)
+    assert (tmp_path / "state").is_dir()
+
+
+def test_a_missing_column_to_salt_by_names_its_own_flag(hexshift, path):
+    assert "Give --salt-by one of" in hexshift("profile", path, "--salt-by", "no", code=2).stderr
 
 
 def test_no_migration_is_advised_when_more_consumers_do_as_well(hexshift, events, tmp_path):

@@ -117,6 +117,28 @@ static void learn_from_topic(hxs_profile_options *options, const arguments *args
         info->topic_keys_are_bare && options->current == info->topic_resolution;
 }
 
+/* Replaces `old` throughout a string that has `size` bytes of room. */
+static void respell(char *text, size_t size, const char *old, const char *new) {
+    size_t old_length = strlen(old), new_length = strlen(new);
+    for (char *at = text; (at = strstr(at, old)) && strlen(text) - old_length + new_length < size;
+         at += new_length) {
+        memmove(at + new_length, at + old_length, strlen(at + old_length) + 1);
+        memcpy(at, new, new_length);
+    }
+}
+
+/* The commands then run as they are. The store itself is not shown, since it may hold a password.
+ */
+static void leave_store_to_environment(hxs_profile_result *result) {
+    static const char flag[] = " --store STORE";
+    const char *store = getenv("HEXSHIFT_STORE");
+    if (!store || !*store)
+        return;
+    respell(result->next_command, sizeof result->next_command, flag, "");
+    for (size_t n = 0; n < result->advice.count; n++)
+        respell(result->advice.items[n], strlen(result->advice.items[n]), flag, "");
+}
+
 static hxs_status read_once(profile_reading *reading, const arguments *args, bool with_assets,
                             hxs_error *err) {
     hxs_profile_options options = args->profile;
@@ -147,6 +169,7 @@ static hxs_status report(const arguments *args, profile_reading *reading, hxs_er
     hxs_profile_result *result = reading->result;
     const source_info *info = source_info_of(reading->from);
     source_report(info);
+    leave_store_to_environment(result);
     for (size_t n = 0; n < result->warnings.count; n++)
         cli_warning("%s", result->warnings.items[n]);
     for (size_t n = 0; n < info->note_count; n++)
@@ -197,6 +220,8 @@ static int run(void *parsed, text_list operands) {
             status = HXS_OK;
         }
     }
+    if (status != HXS_OK && args->salt_by) /* the source read that column as the asset */
+        respell(err.message, sizeof err.message, " --asset", " --salt-by");
     if (status == HXS_OK)
         status = report(args, reading, &err);
     else if (first.from)
