@@ -57,6 +57,7 @@ def profile_new(
     resolutions: int,
     window_us: int,
     has_assets: bool,
+    are_labels: bool,
     limits: _Limits,
     scale: float,
     partitions: int,
@@ -71,7 +72,7 @@ def profile_add(profiler: ProfilerCapsule, table: Table, /) -> int: ...
 def profile_save(profiler: ProfilerCapsule, /) -> bytes: ...
 def profile_merge(profiler: ProfilerCapsule, saved: bytes, /) -> None: ...
 def profile_finish(
-    profiler: ProfilerCapsule, names: tuple[str | None, ...], /
+    profiler: ProfilerCapsule, names: tuple[str | None, ...], keep_cells: bool, /
 ) -> ProfileResult: ...
 def profile_render(report: Report, format: str, resolution: int = -1, /) -> str: ...
 def profile_choose(

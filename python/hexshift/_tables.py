@@ -60,12 +60,17 @@ class Batch:
 
 
 @contextlib.contextmanager
-def keywords_for_flags() -> Iterator[None]:
-    """Respells the command's flags in a message, since here they are keyword arguments."""
+def keywords_for_flags(asset: str = "asset") -> Iterator[None]:
+    """Respells the command's flags in a message, since here they are keyword arguments.
+
+    `asset` is the keyword that named the column in that role.
+    """
     try:
         yield
     except InputError as error:
-        message = re.sub(r"(?<!\S)--([a-z][a-z-]*)", _keyword, str(error))
+        message = re.sub(
+            r"(?<!\S)--([a-z][a-z_-]*)", _keyword, str(error).replace("--asset", f"--{asset}")
+        )
         raise type(error)(message) from None
 
 

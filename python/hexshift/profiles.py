@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -28,6 +28,7 @@ from .keys import Partitioner
 
 RESOLUTIONS = range(4, 11)
 _NOTHING_SAVED = b"nothing"
+_MOST_ROWS_HELD = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class ProfileOptions(Limits, total=False):
     time: ColumnChoice
     asset: ColumnChoice
     """The vehicle or device. With it, a point source gets a salting proposal."""
+    salt_by: str | None
+    """A column to split hot cells on, in place of the asset."""
     date_order: DateOrder
     scale: float
     """Multiplies every rate: 100 for a sample of 1% of the traffic."""
@@ -80,7 +83,10 @@ class Profile(list[ResolutionProfile]):
     reason: str
     warnings: list[str]
 
-    def __init__(self, result: ProfileResult) -> None:
+    def __init__(
+        self, result: ProfileResult, finish_with_cells: Callable[[], ProfileResult] | None = None
+    ) -> None:
+        self._finish_with_cells = finish_with_cells
         self._report, rows, (chosen, self.reason), self.events, rejections, self.warnings = result
         self._rows = [ResolutionProfile(*row) for row in rows]
         super().__init__(self._rows)
@@ -88,21 +94,26 @@ class Profile(list[ResolutionProfile]):
         self.rejections = dict(rejections)
         self.rejected = sum(self.rejections.values())
 
+    def _render_cells(self, form: str, resolution: int | None = None) -> str:
+        if finish := self._finish_with_cells:
+            self._report, self._finish_with_cells = finish()[0], None
+        return _native.profile_render(self._report, form, _or_none(resolution))
+
     def to_dict(self) -> dict[str, Any]:
         """What `hexshift profile --json` prints."""
         return dict(json.loads(_native.profile_render(self._report, "json")))
 
     def to_html(self) -> str:
         """One self-contained page."""
-        return _native.profile_render(self._report, "html")
+        return self._render_cells("html")
 
     def to_geojson(self, resolution: int | None = None) -> str:
         """Every active cell with its rates, by default at the recommended resolution."""
-        return _native.profile_render(self._report, "geojson", _or_none(resolution))
+        return self._render_cells("geojson", resolution)
 
     def to_csv(self, resolution: int | None = None) -> str:
         """The same cells as CSV."""
-        return _native.profile_render(self._report, "csv", _or_none(resolution))
+        return self._render_cells("csv", resolution)
 
     def __str__(self) -> str:
         return _native.profile_render(self._report, "table")
@@ -154,7 +165,7 @@ class Profiler:
             options.get("lat"),
             options.get("lon"),
             options.get("time"),
-            options.get("asset"),
+            options.get("salt_by") or options.get("asset"),
             date_order=options.get("date_order"),
         )
         self._names: tuple[str | None, ...] = (None,) * 4
@@ -168,7 +179,7 @@ class Profiler:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._lock, keywords_for_flags():
+        with self._lock, keywords_for_flags("salt_by" if self._options.get("salt_by") else "asset"):
             if self._is_partly_added:
                 raise StateError("an earlier batch was only partly added; start a new profile")
             yield
@@ -182,6 +193,7 @@ class Profiler:
                 self._resolutions,
                 self._window_us,
                 has_assets,
+                bool(options.get("salt_by")),
                 _limits(options),
                 options.get("scale", 1),
                 options.get("partitions", 0),
@@ -218,14 +230,20 @@ class Profiler:
 
     def result(self) -> Profile:
         """The profile so far. More may be added afterwards."""
+        return _told(Profile(self._finish()))
+
+    def _finish(self, keep_cells: bool = True) -> ProfileResult:
         with self._turn():
             if self._handle is None:
                 raise InputError("the sample has no events")
-            result = Profile(_native.profile_finish(self._handle, ("the sample", *self._names)))
-        if result.rejected:
-            reasons = ", ".join(f"{why}: {count:,}" for why, count in result.rejections.items())
-            warnings.warn(f"some rows were left out of the profile ({reasons})", stacklevel=3)
-        return result
+            return _native.profile_finish(self._handle, ("the sample", *self._names), keep_cells)
+
+
+def _told(result: Profile) -> Profile:
+    if result.rejected:
+        reasons = ", ".join(f"{why}: {count:,}" for why, count in result.rejections.items())
+        warnings.warn(f"some rows were left out of the profile ({reasons})", stacklevel=3)
+    return result
 
 
 def profile(
@@ -242,7 +260,10 @@ def profile(
     """
     profiler = Profiler(window_seconds, resolutions, **options)
     profiler.add(sample)
-    return profiler.result()
+    if profiler._rows > _MOST_ROWS_HELD:
+        return _told(Profile(profiler._finish()))
+    # Listing every cell can take longer than the profile, so it waits until a map is asked for.
+    return _told(Profile(profiler._finish(keep_cells=False), profiler._finish))
 
 
 def choose(profiles: Iterable[ResolutionProfile], **limits: Unpack[Limits]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ._tables import ASSET, DATE, LAT, LON, TIME, keywords_for_flags
+from ._tables import ASSET, DATE, LAT, LON, TIME
 from .profiles import RESOLUTIONS, Profile, ProfileOptions, Profiler
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def profile(
     candidates = list(resolutions)
     total = Profiler(window_seconds, candidates, **options)
     paths = list(_paths(frame.schema))
-    with keywords_for_flags():
+    with total._turn():
         found = total._roles.find([".".join(path) for path in paths])
     used = {role: paths[at] for role, at in enumerate(found) if at is not None}
     total._names = tuple(".".join(used.get(role, ())) or None for role in (LAT, LON, TIME, ASSET))
@@ -41,7 +41,7 @@ def profile(
     # Spark already runs a task on every core.
     on_executors: ProfileOptions = {**options, "threads": 1, "lat": None, "lon": None}
     on_executors["time"] = "date,time" if DATE in used else None
-    on_executors["asset"] = None
+    on_executors["asset"] = on_executors["salt_by"] = None
 
     def task(feed: Callable[[Profiler, Any], None]) -> Callable[[Iterable[Any]], Iterator[Any]]:
         def run(batches: Iterable[Any]) -> Iterator[Any]:

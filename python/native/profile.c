@@ -2,6 +2,7 @@
 #include <hexshift/report.h>
 
 #include "layout/cell_text.h"
+#include "profile/study.h"
 #include "table.h"
 
 enum { SLICE_ROWS = 1 << 15, TALLY_FORMAT = 1 };
@@ -29,17 +30,18 @@ static int as_limits(PyObject *object, void *pointer) {
 
 FUNCTION(profile_new) {
     hxs_profile_options options = HXS_PROFILE_OPTIONS_INIT;
-    int has_assets, is_bare;
-    if (!PyArg_ParseTuple(args, "IlpO&diiO&ipi", &options.resolutions, &options.duration_us,
-                          &has_assets, as_limits, &options.limits, &options.scale,
+    int has_assets, are_labels, is_bare;
+    if (!PyArg_ParseTuple(args, "IlppO&diiO&ipi", &options.resolutions, &options.duration_us,
+                          &has_assets, &are_labels, as_limits, &options.limits, &options.scale,
                           &options.partitions, &options.consumers, as_partitioner,
                           &options.partitioner, &options.current, &is_bare, &options.threads))
         return NULL;
     /* A sample without timestamps is one window long. */
     options.window_us = options.duration_us ? options.duration_us : options.window_us;
-    options.assets = has_assets ? HXS_ASSETS_MOVING : HXS_ASSETS_IGNORED;
+    options.assets = !has_assets  ? HXS_ASSETS_IGNORED
+                     : are_labels ? HXS_ASSETS_LABELS
+                                  : HXS_ASSETS_MOVING;
     options.current_is_bare = is_bare;
-    options.keep_cells = true;
     profiler *self;
     CALL(HXS_NEW(self, 1, err));
     self->threads = options.threads;
@@ -172,16 +174,18 @@ static PyObject *choice_object(const hxs_choice *choice) {
     return Py_BuildValue("iN", choice->resolution, text_object(choice->reason));
 }
 
-/* Takes the names of the input and its columns. Gives the report, its rows, the choice, the number
- * of events, the rejections and the warnings. */
+/* Takes the names of the input and its columns, and whether to keep the cells. Gives the report,
+ * its rows, the choice, the number of events, the rejections and the warnings. */
 FUNCTION(profile_finish) {
     profiler *from;
     PyObject *names;
+    int keep_cells;
     hxs_profile_input input = {0};
-    if (!PyArg_ParseTuple(args, "O&O!", as_profiler, &from, &PyTuple_Type, &names) ||
+    if (!PyArg_ParseTuple(args, "O&O!p", as_profiler, &from, &PyTuple_Type, &names, &keep_cells) ||
         !PyArg_ParseTuple(names, "zzzzz", &input.name, &input.lat, &input.lon, &input.time,
                           &input.asset))
         return NULL;
+    from->profile->options.keep_cells = keep_cells;
     report *self;
     CALL(HXS_NEW(self, 1, err));
     OWNED PyObject *capsule = wrap(self, "report", destroy_report, names);

@@ -1,6 +1,7 @@
 /* Making a profile and adding events to it. */
 #include <math.h>
 
+#include "base/quantity.h"
 #include "profile/jobs.h"
 #include "profile/study.h"
 
@@ -73,6 +74,15 @@ void hxs_profile_free(hxs_profile *profile) {
     free(profile);
 }
 
+hxs_status hxs_profile_outcome(hxs_status status, const hxs_profile *profile, hxs_error *err) {
+    if (status != HXS_ERR_MEMORY)
+        return status;
+    return HXS_FAIL(err, status,
+                    "out of memory at about %s active cell%s and %s asset%s; profile coarser "
+                    "resolutions or a shorter time, or use fewer threads",
+                    HXS_COUNTED(profile->places.ids.count), HXS_COUNTED(profile->assets.ids.count));
+}
+
 static hxs_status add_batch(hxs_profile *profile, hxs_lane *lane, const hxs_events *events,
                             size_t first, size_t count, hxs_error *err) {
     uint32_t places[HXS_INTERN_BATCH], assets[HXS_INTERN_BATCH];
@@ -118,6 +128,7 @@ hxs_status hxs_profile_add(hxs_profile *profile, const hxs_events *events, hxs_e
     if (events->count && (!events->lat_deg || !events->lon_deg))
         return HXS_FAIL(err, HXS_ERR_INPUT, "the events need latitudes and longitudes");
     addition job = {profile, events};
-    return hxs_run_jobs(add_share, &job, (events->count + ROWS_PER_JOB - 1) / ROWS_PER_JOB,
-                        profile->threads, err);
+    size_t shares = (events->count + ROWS_PER_JOB - 1) / ROWS_PER_JOB;
+    return hxs_profile_outcome(hxs_run_jobs(add_share, &job, shares, profile->threads, err),
+                               profile, err);
 }

@@ -3,11 +3,12 @@
 #include "profile/loads.h"
 #include "profile/verdict.h"
 
-/* For a smaller journal, starting a thread costs more than it saves. */
+/* For less to read than this, starting a thread costs more than it saves. */
 #define THREADED_BYTES 200000
 
 static int threads_for(const hxs_profile *profile) {
-    return profile->journal.size < THREADED_BYTES ? 1 : profile->threads;
+    size_t bytes = profile->journal.size + profile->places.ids.count * sizeof(hxs_counter);
+    return bytes < THREADED_BYTES ? 1 : profile->threads;
 }
 
 hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err) {
@@ -64,8 +65,7 @@ static hxs_status start_result(hxs_study *study, hxs_error *err) {
     return HXS_OK;
 }
 
-hxs_status hxs_profile_finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err) {
-    *out = NULL;
+static hxs_status finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err) {
     HXS_AUTO(hxs_study_free) hxs_study study = {0};
     HXS_TRY(hxs_study_open(&study, profile, err));
     if (study.timeline.window_count == 0)
@@ -91,6 +91,11 @@ hxs_status hxs_profile_finish(hxs_profile_result **out, hxs_profile *profile, hx
     *out = result;
     study.result = NULL;
     return HXS_OK;
+}
+
+hxs_status hxs_profile_finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err) {
+    *out = NULL;
+    return hxs_profile_outcome(finish(out, profile, err), profile, err);
 }
 
 const hxs_resolution_profile *hxs_profile_at(const hxs_profile_result *result, int resolution) {

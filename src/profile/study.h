@@ -15,6 +15,9 @@ struct hxs_profile {
     _Atomic int64_t rejected;
 };
 
+/* Passes the status on. If memory ran out, the message then says what filled it. */
+hxs_status hxs_profile_outcome(hxs_status status, const hxs_profile *profile, hxs_error *err);
+
 /* The active cells of one resolution. */
 typedef struct {
     size_t count;

@@ -148,6 +148,26 @@ def test_real_buses(hexshift, samples):
         assert hs.profile(frame).to_dict()["resolutions"] == theirs["resolutions"]
 
 
+def test_another_column_salts_what_the_asset_cannot():
+    events = {"lat": [52.5] * 600, "lon": [13.4] * 600, "vehicle_id": ["gate"] * 600}
+    events["kind"] = [n % 50 for n in range(600)]
+    assert hs.profile(events, 60, capacity=5).to_dict()["chatty_asset"]["name"] == "gate"
+    composite = hs.profile(events, 60, capacity=5, salt_by="kind").to_dict()["composite"]
+    assert (composite["by"], composite["by_asset"]) == ("kind", False)
+    assert composite["hottest_rate"] <= 3.75
+    with pytest.raises(hs.InputError, match="Give `salt_by` one of"):
+        hs.profile(events, 60, salt_by="nope")
+
+
+def test_cells_that_are_listed_later_are_the_same():
+    profiler = hs.Profiler()
+    profiler.add(EVENTS)
+    at_once, later = profiler.result(), hs.profile(EVENTS)
+    profiler.add(EVENTS)
+    assert later.to_csv(9) == at_once.to_csv(9)
+    assert later.to_html() == at_once.to_html()
+
+
 def test_reports():
     found = hs.profile(pd.DataFrame(EVENTS), resolutions=[7])
     assert found[0].hottest_cell in str(found)
