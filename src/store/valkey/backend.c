@@ -10,32 +10,43 @@
 #include "base/map.h"
 #include "store/valkey/client.h"
 
-/* For each key: the expected stamp, the numbers of fields to set and to delete, the fields to set
- * with their values (the stamp first), then those to delete. Answers 1, or what stands there.
+/* ARGV has three words for each key: the expected stamp, the new one and the head. Then, for each
+ * key that has pages to change: its place, how many words set pages and how many delete them, and
+ * those words. For each swap that is lost, it answers the key's place and what stands there.
+ *
+ * A call costs the server more than its bytes do, so one EXISTS vouches for all the new keys.
  *
  * A script is never rolled back, but a full server refuses only its first write. Deleting nothing
  * counts as one, and so lets through the writes that free pages. unpack() takes 8,000 at most. */
 static const char write_script[] =
-    "local call, results, at = redis.call, {}, 1\n"
-    "for k, key in ipairs(KEYS) do\n"
-    " local sets = at + 3\n"
-    " local deletes = sets + 2 * ARGV[at + 1]\n"
-    " local after = deletes + ARGV[at + 2]\n"
-    " local stamp = call('HGET', key, 'stamp') or ''\n"
-    " if stamp == ARGV[at] then\n"
+    "local call, keys, args, new, lost = redis.call, KEYS, ARGV, {}, {}\n"
+    "for k = 1, #keys do if args[3 * k - 2] == '' then new[#new + 1] = keys[k] end end\n"
+    "local are_new = #new > 1 and call('EXISTS', unpack(new)) == 0\n"
+    "local after = 3 * #keys + 1\n"
+    "local paged = tonumber(args[after])\n"
+    "for k = 1, #keys do\n"
+    " local key, expected, stamp = keys[k], args[3 * k - 2], args[3 * k - 1]\n"
+    " local sets, deletes = after, after\n"
+    " if k == paged then\n"
+    "  sets = after + 3\n"
+    "  deletes = sets + args[after + 1]\n"
+    "  after = deletes + args[after + 2]\n"
+    "  paged = tonumber(args[after])\n"
+    " end\n"
+    " local found = are_new and expected == '' and '' or call('HGET', key, 'stamp') or ''\n"
+    " if found == expected then\n"
     "  if after > deletes then call('HDEL', key, '') end\n"
-    "  for i = sets, deletes - 1, 1000 do\n"
-    "   call('HSET', key, unpack(ARGV, i, math.min(i + 1000, deletes) - 1))\n"
+    "  local rest = sets + 1000 < deletes and sets + 1000 or deletes\n"
+    "  call('HSET', key, 'stamp', stamp, 'head', args[3 * k], unpack(args, sets, rest - 1))\n"
+    "  for i = rest, deletes - 1, 1000 do\n"
+    "   call('HSET', key, unpack(args, i, math.min(i + 1000, deletes) - 1))\n"
     "  end\n"
     "  for i = deletes, after - 1, 1000 do\n"
-    "   call('HDEL', key, unpack(ARGV, i, math.min(i + 1000, after) - 1))\n"
+    "   call('HDEL', key, unpack(args, i, math.min(i + 1000, after) - 1))\n"
     "  end\n"
-    "  results[k] = 1\n"
-    " elseif stamp == ARGV[sets + 1] then results[k] = 1\n"
-    " else results[k] = call('HMGET', key, 'stamp', 'head') end\n"
-    " at = after\n"
+    " elseif found ~= stamp then lost[#lost + 1] = {k, call('HMGET', key, 'stamp', 'head')} end\n"
     "end\n"
-    "return results";
+    "return lost";
 
 enum {
     KEY_SIZE = 272 + HXS_NAME_SIZE,
@@ -143,68 +154,78 @@ static size_t group_size(const hxs_client *client, const hxs_write *writes, size
     return size;
 }
 
-static void put_write(hxs_buffer *words, const hxs_write *write) {
-    put_stamp(words, write->expected);
-    hxs_resp_number(words, 2 + write->put_count);
+/* Returns how many words it wrote. */
+static size_t put_pages(hxs_buffer *words, const hxs_write *write, size_t place) {
+    if (write->put_count + write->delete_count == 0)
+        return 0;
+    hxs_resp_number(words, place);
+    hxs_resp_number(words, 2 * write->put_count);
     hxs_resp_number(words, write->delete_count);
-    hxs_resp_text(words, "stamp");
-    put_stamp(words, write->stamp);
-    hxs_resp_text(words, "head");
-    hxs_resp_bytes(words, write->head);
     for (size_t i = 0; i < write->put_count; i++) {
         hxs_resp_number(words, write->puts[i].number);
         hxs_resp_bytes(words, write->puts[i].bytes);
     }
     for (size_t i = 0; i < write->delete_count; i++)
         hxs_resp_number(words, write->deletes[i]);
+    return 3 + 2 * write->put_count + write->delete_count;
 }
 
 static void add_group(valkey_backend *self, const hxs_write *writes, size_t count) {
     hxs_client *client = self->client;
-    hxs_request *request = hxs_client_add(client, 1 + count);
+    hxs_request *request = hxs_client_add(client, 1 + 4 * count);
     hxs_resp_number(&client->words, count);
     hxs_client_key(client, key_of(self, writes[0].name));
     for (size_t i = 1; i < count; i++)
         hxs_resp_bytes(&client->words, key_of(self, writes[i].name));
     for (size_t i = 0; i < count; i++) {
-        put_write(&client->words, &writes[i]);
-        request->word_count += 7 + 2 * writes[i].put_count + writes[i].delete_count;
+        put_stamp(&client->words, writes[i].expected);
+        put_stamp(&client->words, writes[i].stamp);
+        hxs_resp_bytes(&client->words, writes[i].head);
     }
+    for (size_t i = 0; i < count; i++)
+        request->word_count += put_pages(&client->words, &writes[i], i + 1);
 }
 
-static hxs_status take_result(valkey_backend *self, hxs_write *write, const redisReply *result,
-                              hxs_error *err) {
-    write->applied = result->type == REDIS_REPLY_INTEGER;
-    if (write->applied)
-        return note_durable(self, write->name, write->stamp, err);
-    if (result->elements != 2)
+static hxs_status take_results(valkey_backend *self, hxs_write *writes, size_t count,
+                               const hxs_request *request, hxs_error *err) {
+    if (request->reply->type != REDIS_REPLY_ARRAY)
         return HXS_FAIL_REPLY(err);
-    write->found_stamp = stamp_in(result);
-    write->found_head = bytes_in(result->element[1]);
-    return note_durable(self, write->name, write->found_stamp, err);
+    for (hxs_write *write = writes; write < writes + count; write++) {
+        write->applied = true;
+        write->uncertain = false;
+    }
+    for (size_t i = 0; i < request->reply->elements; i++) {
+        const redisReply *loss = request->reply->element[i];
+        if (loss->elements != 2 || (size_t)loss->element[0]->integer - 1 >= count ||
+            loss->element[1]->elements != 2)
+            return HXS_FAIL_REPLY(err);
+        hxs_write *write = &writes[loss->element[0]->integer - 1];
+        write->applied = false;
+        write->uncertain = request->repeated;
+        write->found_stamp = stamp_in(loss->element[1]);
+        write->found_head = bytes_in(loss->element[1]->element[1]);
+    }
+    for (const hxs_write *write = writes; write < writes + count; write++)
+        HXS_TRY(note_durable(self, write->name, write->applied ? write->stamp : write->found_stamp,
+                             err));
+    return HXS_OK;
 }
 
 static hxs_status write_objects(hxs_backend *backend, hxs_write *writes, size_t count,
                                 hxs_error *err) {
     valkey_backend *self = (valkey_backend *)backend;
     hxs_client *client = self->client;
+    HXS_AUTO_FREE size_t *sizes = NULL;
+    HXS_TRY(HXS_NEW(sizes, count, err));
     HXS_TRY(hxs_client_begin(client, count, err));
-    for (size_t at = 0, size; at < count; at += size) {
-        size = group_size(client, writes + at, count - at);
-        add_group(self, writes + at, size);
+    for (size_t at = 0, i = 0; at < count; at += sizes[i++]) {
+        sizes[i] = group_size(client, writes + at, count - at);
+        add_group(self, writes + at, sizes[i]);
     }
     HXS_TRY(hxs_client_run(client, &(hxs_batch){.script = &self->script}, err));
-
-    size_t taken = 0;
-    for (size_t i = 0; i < client->request_count; i++) {
-        const redisReply *results = client->requests[i].reply;
-        for (size_t j = 0; j < results->elements && taken < count; j++) {
-            hxs_write *write = &writes[taken++];
-            HXS_TRY(take_result(self, write, results->element[j], err));
-            write->uncertain = !write->applied && client->requests[i].repeated;
-        }
-    }
-    return taken == count ? HXS_OK : HXS_FAIL_REPLY(err);
+    for (size_t at = 0, i = 0; at < count; at += sizes[i++])
+        HXS_TRY(take_results(self, writes + at, sizes[i], &client->requests[i], err));
+    return HXS_OK;
 }
 
 /* Objects spread evenly, so a cluster is full when its fullest node is. */
