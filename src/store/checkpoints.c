@@ -7,19 +7,20 @@
 #include <xxhash.h>
 
 #include "base/checksum.h"
+#include "store/names.h"
 #include "store/register.h"
-
-typedef struct {
-    char text[HXS_NAME_SIZE];
-} object_name;
 
 static uint64_t hash_of(const hxs_checkpoint *checkpoint) {
     return XXH3_64bits(checkpoint->name, strlen(checkpoint->name));
 }
 
-static const char *name_object(object_name *out, uint64_t hash) {
-    snprintf(out->text, sizeof out->text, "checkpoint:%016" PRIx64, hash);
-    return out->text;
+static void name_object(hxs_name *out, const void *hash) {
+    snprintf(out->text, sizeof out->text, "checkpoint:%016" PRIx64, *(const uint64_t *)hash);
+}
+
+static hxs_status read_objects(hxs_named_reads *out, hxs_store *store, const uint64_t *hashes,
+                               size_t count, hxs_error *err) {
+    return hxs_read_named(out, store, name_object, hashes, sizeof *hashes, count, false, err);
 }
 
 hxs_status hxs_held_checkpoint_init(hxs_held_checkpoint *held, const char *name, hxs_error *err) {
@@ -76,21 +77,20 @@ static hxs_status take(hxs_held_checkpoint *held, uint64_t stamp, hxs_span head,
 }
 
 /* Loads those that were never seen, and registers those that the store has not seen either. */
-static hxs_status introduce(hxs_store *store, hxs_held_checkpoint *const *held,
-                            const object_name *names, size_t count, hxs_error *err) {
-    HXS_AUTO_FREE hxs_read *reads = NULL;
+static hxs_status introduce(hxs_store *store, hxs_held_checkpoint *const *held, size_t count,
+                            hxs_error *err) {
+    HXS_AUTO(hxs_named_reads_free) hxs_named_reads found = {0};
     HXS_AUTO_FREE uint64_t *hashes = NULL;
-    HXS_TRY(HXS_NEW(reads, count, err));
     HXS_TRY(HXS_NEW(hashes, count, err));
     size_t unseen = 0, unregistered = 0;
     for (size_t i = 0; i < count; i++)
         if (held[i]->stamp == HXS_ABSENT)
-            reads[unseen++].name = names[i].text;
-    HXS_TRY(hxs_store_read(store, reads, unseen, err));
+            hashes[unseen++] = hash_of(&held[i]->value);
+    HXS_TRY(read_objects(&found, store, hashes, unseen, err));
     for (size_t i = 0, next = 0; next < unseen; i++) {
         if (held[i]->stamp != HXS_ABSENT)
             continue;
-        const hxs_read *read = &reads[next++];
+        const hxs_read *read = &found.reads[next++];
         if (read->stamp == HXS_ABSENT)
             hashes[unregistered++] = hash_of(&held[i]->value);
         else
@@ -101,8 +101,7 @@ static hxs_status introduce(hxs_store *store, hxs_held_checkpoint *const *held,
 
 /* Leaves in `pending` the indexes of those that lost their swap. */
 static hxs_status try_save(hxs_store *store, hxs_held_checkpoint *const *held,
-                           const object_name *names, size_t *pending, size_t *count,
-                           hxs_error *err) {
+                           const hxs_name *names, size_t *pending, size_t *count, hxs_error *err) {
     HXS_AUTO(hxs_write_batch_free) hxs_write_batch batch = {0};
     for (size_t i = 0; i < *count; i++) {
         encode(&batch.heads, &held[pending[i]]->value);
@@ -128,15 +127,15 @@ static hxs_status try_save(hxs_store *store, hxs_held_checkpoint *const *held,
 
 hxs_status hxs_checkpoints_merge(hxs_store *store, hxs_held_checkpoint *const *held, size_t count,
                                  hxs_error *err) {
-    HXS_AUTO_FREE object_name *names = NULL;
+    HXS_AUTO_FREE hxs_name *names = NULL;
     HXS_AUTO_FREE size_t *pending = NULL;
     HXS_TRY(HXS_NEW(names, count, err));
     HXS_TRY(HXS_NEW(pending, count, err));
     for (size_t i = 0; i < count; i++) {
-        name_object(&names[i], hash_of(&held[i]->value));
+        name_object(&names[i], &(uint64_t){hash_of(&held[i]->value)});
         pending[i] = i;
     }
-    HXS_TRY(introduce(store, held, names, count, err));
+    HXS_TRY(introduce(store, held, count, err));
     while (count > 0)
         HXS_TRY(try_save(store, held, names, pending, &count, err));
     return HXS_OK;
@@ -149,21 +148,16 @@ static int by_name(const void *a, const void *b) {
 hxs_status hxs_store_checkpoints(hxs_checkpoint **out, size_t *count, hxs_store *store,
                                  hxs_error *err) {
     HXS_AUTO_FREE uint64_t *hashes = NULL;
-    HXS_AUTO_FREE object_name *names = NULL;
-    HXS_AUTO_FREE hxs_read *reads = NULL;
+    HXS_AUTO(hxs_named_reads_free) hxs_named_reads stored = {0};
     HXS_AUTO_FREE hxs_checkpoint *found = NULL;
     size_t registered;
     HXS_TRY(hxs_register_list(&hashes, &registered, store, HXS_PARTITION_REGISTER, err));
-    HXS_TRY(HXS_NEW(names, registered, err));
-    HXS_TRY(HXS_NEW(reads, registered, err));
     HXS_TRY(HXS_NEW(found, registered, err));
-    for (size_t i = 0; i < registered; i++)
-        reads[i].name = name_object(&names[i], hashes[i]);
-    HXS_TRY(hxs_store_read(store, reads, registered, err));
+    HXS_TRY(read_objects(&stored, store, hashes, registered, err));
     *count = 0;
-    for (size_t i = 0; i < registered; i++)
-        if (reads[i].stamp != HXS_ABSENT)
-            HXS_TRY(decode(&found[(*count)++], reads[i].head, err));
+    for (const hxs_read *read = stored.reads; read < stored.reads + registered; read++)
+        if (read->stamp != HXS_ABSENT)
+            HXS_TRY(decode(&found[(*count)++], read->head, err));
     qsort(found, *count, sizeof *found, by_name);
     *out = found;
     found = NULL;

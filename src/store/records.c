@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-typedef struct {
-    char text[HXS_NAME_SIZE];
-} name;
+#include "store/names.h"
 
-static const char *name_record(name *out, const hxs_record *record) {
+static void name_record(hxs_name *out, const void *item) {
+    const hxs_record *record = *(hxs_record *const *)item;
     snprintf(out->text, sizeof out->text, "region:%" PRIu64 ":%" PRIx64, record->epoch,
              record->region);
-    return out->text;
 }
 
 static hxs_status take(hxs_record *record, uint64_t stamp, hxs_span head, hxs_error *err) {
@@ -21,26 +19,34 @@ static hxs_status take(hxs_record *record, uint64_t stamp, hxs_span head, hxs_er
 
 hxs_status hxs_records_load(hxs_store *store, hxs_record *const *records, size_t count,
                             hxs_error *err) {
-    HXS_AUTO_FREE name *names = NULL;
-    HXS_AUTO_FREE hxs_read *reads = NULL;
-    HXS_TRY(HXS_NEW(names, count, err));
-    HXS_TRY(HXS_NEW(reads, count, err));
+    HXS_AUTO(hxs_named_reads_free) hxs_named_reads found = {0};
+    HXS_TRY(hxs_read_named(&found, store, name_record, records, sizeof(void *), count, false, err));
     for (size_t i = 0; i < count; i++)
-        reads[i].name = name_record(&names[i], records[i]);
-    HXS_TRY(hxs_store_read(store, reads, count, err));
-    for (size_t i = 0; i < count; i++)
-        HXS_TRY(take(records[i], reads[i].stamp, reads[i].head, err));
+        HXS_TRY(take(records[i], found.reads[i].stamp, found.reads[i].head, err));
     return HXS_OK;
+}
+
+hxs_status hxs_records_renew(hxs_store *store, hxs_record **records, size_t *count,
+                             hxs_error *err) {
+    HXS_AUTO(hxs_named_reads_free) hxs_named_reads found = {0};
+    HXS_TRY(hxs_read_named(&found, store, name_record, records, sizeof(void *), *count, true, err));
+    size_t changed = 0;
+    for (size_t i = 0; i < *count; i++)
+        if (found.reads[i].stamp != records[i]->stamp)
+            records[changed++] = records[i];
+    *count = changed;
+    return hxs_records_load(store, records, changed, err);
 }
 
 hxs_status hxs_records_save(bool *applied, hxs_store *store, hxs_record *const *records,
                             size_t count, hxs_error *err) {
-    HXS_AUTO_FREE name *names = NULL;
+    HXS_AUTO_FREE hxs_name *names = NULL;
     HXS_AUTO(hxs_write_batch_free) hxs_write_batch batch = {0};
     HXS_TRY(HXS_NEW(names, count, err));
     for (size_t i = 0; i < count; i++) {
         hxs_record_encode(&batch.heads, records[i]);
-        hxs_write write = {name_record(&names[i], records[i]), records[i]->stamp};
+        name_record(&names[i], &records[i]);
+        hxs_write write = {names[i].text, records[i]->stamp};
         HXS_TRY(hxs_write_batch_add(&batch, write, err));
     }
     HXS_TRY(hxs_write_batch_send(&batch, store, err));

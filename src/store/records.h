@@ -9,6 +9,9 @@
 hxs_status hxs_records_load(hxs_store *store, hxs_record *const *records, size_t count,
                             hxs_error *err);
 
+/* Reads again those that have changed in the store, and leaves only them in the list. */
+hxs_status hxs_records_renew(hxs_store *store, hxs_record **records, size_t *count, hxs_error *err);
+
 /* Saves each record if it is unchanged in the store, and otherwise replaces it with what stands
  * there. Either way it is then as stored. `applied` may be NULL. */
 hxs_status hxs_records_save(bool *applied, hxs_store *store, hxs_record *const *records,
