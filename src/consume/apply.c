@@ -1,13 +1,19 @@
 /* Applying a batch, in rounds: route the events that are left to slots, read what is new in those,
  * write each by one swap, and unblock the rest. Without a move or a rival, one round does it. */
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
+#include "base/sort.h"
 #include "consume/consumer.h"
 #include "consume/effects.h"
+#include "consume/pipeline.h"
 
-enum { PENDING = UINT8_MAX, OFFSET_ID_SIZE = 40, PREFETCH_AHEAD = 8, PIECE_EVENTS = 48 * 1024 };
+enum {
+    PENDING = UINT8_MAX,
+    OFFSET_ID_SIZE = 40,
+    PREFETCH_AHEAD = 8,
+    EVENTS_LIKE_A_SLOT = 8,
+};
 
 typedef struct {
     hxs_consumer *consumer;
@@ -30,6 +36,7 @@ typedef struct {
     uint32_t *rows_by_slot;
     hxs_id_print *prints; /* in the same order */
     hxs_slot_list touched, writing;
+    size_t slots_written; /* in all rounds */
     hxs_cached_region **blocked;
     size_t blocked_count;
     hxs_buffer facts;
@@ -101,6 +108,7 @@ static hxs_status find_regions(bool *outdated, batch *b, hxs_error *err) {
                                 cache->control.resolution, err));
     for (size_t i = 0; i < b->left; i++)
         HXS_TRY(hxs_cache_region(&b->regions[i], cache, b->cells[i], err));
+    HXS_TRY(hxs_cache_look_ahead(cache, b->regions, b->left, err));
     return hxs_cache_load(outdated, cache, err);
 }
 
@@ -110,10 +118,9 @@ static void block(batch *b, hxs_cached_region *region, bool needs_slot) {
     *(needs_slot ? &region->needs_slot : &region->is_blocked) = true;
 }
 
-static hxs_status assign_slot(batch *b, size_t i, hxs_cell cell, hxs_error *err) {
+static inline hxs_status assign_slot(batch *b, size_t i, size_t at, hxs_error *err) {
     hxs_cached_region *region = b->regions[i];
     const hxs_slot_set *set = &region->record.current;
-    size_t at = hxs_slot_set_find(set, cell);
     hxs_cached_slot *slot = at < set->count ? region->slots[at] : NULL;
     b->slots[i] = NULL;
     if (!slot || slot->count == 0) {
@@ -149,8 +156,13 @@ static hxs_status find_moved_slots(batch *b, int resolution, hxs_error *err) {
         b->lon_deg[k] = b->events->lon_deg[b->rows[b->chosen[k]]];
     }
     HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, count, resolution, err));
-    for (size_t k = 0; k < count; k++)
-        HXS_TRY(assign_slot(b, b->chosen[k], b->cells[k], err));
+    hxs_consumer *consumer = b->consumer;
+    for (size_t k = 0; k < count; k++) {
+        const hxs_slot_set *set = &b->regions[b->chosen[k]]->record.current;
+        size_t hash = hxs_mix(b->cells[k] + (uintptr_t)set) % HXS_COUNT_OF(consumer->guesses);
+        size_t at = hxs_slot_set_find_at(set, b->cells[k], &consumer->guesses[hash]);
+        HXS_TRY(assign_slot(b, b->chosen[k], at, err));
+    }
     return HXS_OK;
 }
 
@@ -158,8 +170,12 @@ static hxs_status find_moved_slots(batch *b, int resolution, hxs_error *err) {
 static hxs_status find_slots(batch *b, hxs_error *err) {
     int own = b->consumer->cache.control.resolution;
     size_t unmoved = choose_places(b, own);
-    for (size_t k = 0; k < unmoved; k++)
-        HXS_TRY(assign_slot(b, b->chosen[k], b->cells[b->chosen[k]], err));
+    for (size_t k = 0; k < unmoved; k++) {
+        size_t i = b->chosen[k];
+        size_t at =
+            hxs_slot_set_find_at(&b->regions[i]->record.current, b->cells[i], &(uint32_t){0});
+        HXS_TRY(assign_slot(b, i, at, err));
+    }
     if (unmoved == b->left)
         return HXS_OK;
     unsigned others = 0;
@@ -181,6 +197,12 @@ static hxs_span id_of(const batch *b, size_t row, char made[OFFSET_ID_SIZE]) {
 
 static hxs_cached_slot *slot_at(const hxs_slot_list *list, size_t i) {
     return (hxs_cached_slot *)list->items[i];
+}
+
+/* Neighbours in the store share its pages, and a region's slots share its index. */
+static uint64_t store_order(const void *item) {
+    const hxs_cached_slot *slot = item;
+    return slot->region->record.region + slot->at;
 }
 
 static void group_by_slot(batch *b, uint32_t now_s) {
@@ -306,50 +328,20 @@ static void take_back(batch *b, const hxs_cached_slot *slot) {
     }
 }
 
-/* Some of the slots that are being written. */
-typedef struct {
-    batch *b;
-    hxs_slot_list slots;
-    hxs_status status;
-    hxs_error error;
-} piece;
-
-/* Takes it from the end, where the quiet slots are, whose events cost the most to save. */
-static piece cut_piece(batch *b, size_t *end) {
-    size_t first = *end;
-    for (size_t events = 0; first > 0 && events < PIECE_EVENTS;)
-        events += slot_at(&b->writing, --first)->count;
-    piece cut = {b, {b->writing.items + first, *end - first}};
-    *end = first;
-    return cut;
+static size_t weight_of(size_t events, size_t slots) {
+    return events + EVENTS_LIKE_A_SLOT * slots;
 }
 
-static void *admit_piece(void *context) {
-    piece *next = context;
-    for (size_t i = 0; i < next->slots.count && next->status == HXS_OK; i++)
-        next->status = admit(next->b, slot_at(&next->slots, i), &next->error);
-    return NULL;
+static hxs_status fill_slot(size_t *weight, void *context, size_t i, hxs_error *err) {
+    batch *b = context;
+    *weight = weight_of(slot_at(&b->writing, i)->count, 1);
+    return admit(b, slot_at(&b->writing, i), err);
 }
 
-/* A second thread fills each piece while the store takes the one before. Only the caller's thread
- * uses the store, and a small batch is one piece. */
-static hxs_status admit_and_save(batch *b, hxs_error *err) {
-    hxs_slot_list filled = {0};
-    for (size_t end = b->writing.count; end > 0;) {
-        piece next = cut_piece(b, &end);
-        pthread_t filler;
-        bool overlaps = filled.count > 0 && pthread_create(&filler, NULL, admit_piece, &next) == 0;
-        hxs_status saved = hxs_slots_save(b->consumer->cache.store, &filled, err);
-        if (overlaps)
-            pthread_join(filler, NULL);
-        else
-            admit_piece(&next);
-        HXS_TRY(saved);
-        if (next.status != HXS_OK)
-            return HXS_FAIL(err, next.status, "%s", next.error.message);
-        filled = next.slots;
-    }
-    return hxs_slots_save(b->consumer->cache.store, &filled, err);
+static hxs_status save_slots(void *context, size_t first, size_t count, hxs_error *err) {
+    const batch *b = context;
+    hxs_slot_list piece = {b->writing.items + first, count};
+    return hxs_slots_save(b->consumer->cache.store, &piece, err);
 }
 
 static hxs_status write_slots(batch *b, hxs_error *err) {
@@ -362,7 +354,10 @@ static hxs_status write_slots(batch *b, hxs_error *err) {
         else
             block(b, slot->region, false);
     }
-    HXS_TRY(admit_and_save(b, err));
+    hxs_pipeline work = {b->writing.count, weight_of(b->placed, b->writing.count), fill_slot,
+                         save_slots, b};
+    HXS_TRY(hxs_pipeline_run(&work, err));
+    b->slots_written += b->writing.count;
     for (size_t i = 0; i < b->writing.count; i++) {
         hxs_cached_slot *slot = slot_at(&b->writing, i);
         if (slot->held.lost)
@@ -381,6 +376,7 @@ static hxs_status run_round(batch *b, hxs_error *err) {
     if (start_over)
         return HXS_OK;
     HXS_TRY(find_slots(b, err));
+    HXS_TRY(hxs_sort_pointers((void **)b->touched.items, b->touched.count, store_order, err));
     HXS_TRY(read_slots(b, err));
     HXS_TRY(check_horizon(&start_over, b, err));
     if (!start_over) {
@@ -422,6 +418,9 @@ static hxs_status prepare(batch *b, hxs_error *err) {
             b->rows[b->left++] = (uint32_t)row;
         }
     }
+    /* The checkpoints are about to be read, so a horizon that this consumer set needs no second go.
+     */
+    b->consumer->horizon_s = HXS_MAX(b->consumer->horizon_s, b->consumer->expiry.horizon_s);
     return hxs_partitions_begin_batch(&b->consumer->partitions, cache->store, b->events, err);
 }
 
@@ -438,6 +437,7 @@ hxs_status hxs_consumer_apply(uint8_t *outcomes, hxs_consumer *consumer, const h
         hxs_cache_evict(&consumer->cache, INT64_MAX);
         return status;
     }
+    hxs_cache_trim(&consumer->cache, b.slots_written);
     hxs_partitions_end_batch(&consumer->partitions);
     for (size_t row = 0; row < events->count; row++) {
         uint8_t outcome = b.outcomes[row];

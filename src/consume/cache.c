@@ -1,6 +1,12 @@
 #include "consume/cache.h"
 
+#include "base/sort.h"
 #include "migrate/regions.h"
+
+/* A slot takes about 2 KB, however few ids it has. */
+enum { MOST_SLOTS = 128 * 1024, IDS_WORTH_A_SLOT = 16 };
+
+enum { EVENTS_A_LOOK = 128 };
 
 static void free_slots(hxs_cached_region *region) {
     for (size_t at = 0; region->slots && at < region->slot_count; at++) {
@@ -10,15 +16,16 @@ static void free_slots(hxs_cached_region *region) {
     }
     free(region->slots);
     region->slots = NULL;
-    region->slot_count = 0;
+    region->slot_count = region->held_count = 0;
 }
 
-void hxs_cache_evict(hxs_cache *cache, int64_t unused_since_us) {
+static void evict(hxs_cache *cache, int64_t unused_since_us, size_t least_ids_a_slot) {
     size_t kept = 0;
     hxs_map_free(&cache->by_cell);
     for (size_t i = 0; i < cache->count; i++) {
         hxs_cached_region *region = cache->regions[i];
         if (region->used_us >= unused_since_us &&
+            region->ids.count >= least_ids_a_slot * region->held_count &&
             hxs_map_put(&cache->by_cell, region->record.region, kept, NULL) == HXS_OK) {
             cache->regions[kept++] = region;
             continue;
@@ -29,6 +36,25 @@ void hxs_cache_evict(hxs_cache *cache, int64_t unused_since_us) {
         free(region);
     }
     cache->count = cache->loaded_count = kept;
+}
+
+void hxs_cache_evict(hxs_cache *cache, int64_t unused_since_us) {
+    evict(cache, unused_since_us, 0);
+}
+
+void hxs_cache_trim(hxs_cache *cache, size_t touched) {
+    cache->touches += touched;
+    if (cache->touches < MOST_SLOTS)
+        return;
+    cache->touches = 0;
+    size_t light = 0;
+    for (size_t i = 0; i < cache->count; i++) {
+        const hxs_cached_region *region = cache->regions[i];
+        if (region->ids.count < IDS_WORTH_A_SLOT * region->held_count)
+            light += region->held_count;
+    }
+    if (light > MOST_SLOTS)
+        evict(cache, INT64_MIN, IDS_WORTH_A_SLOT);
 }
 
 void hxs_cache_free(hxs_cache *cache) {
@@ -72,6 +98,7 @@ hxs_status hxs_cache_slot(hxs_cached_slot **out, hxs_cached_region *region, size
         slot->region = region;
         slot->at = at;
         region->slots[at] = slot;
+        region->held_count++;
     }
     *out = region->slots[at];
     return HXS_OK;
@@ -130,6 +157,10 @@ static hxs_status enter_next_epoch(hxs_cache *cache, const hxs_record *closed, h
     return cache->control.epoch > witness.epoch ? HXS_OK : hxs_record_disagrees(&witness, err);
 }
 
+static uint64_t region_of(const void *record) {
+    return ((const hxs_record *)record)->region;
+}
+
 hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     size_t count = cache->count - cache->loaded_count;
     *outdated = false;
@@ -139,6 +170,7 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     HXS_TRY(HXS_NEW(records, count, err));
     for (size_t i = 0; i < count; i++)
         records[i] = &cache->regions[cache->loaded_count + i]->record;
+    HXS_TRY(hxs_sort_pointers((void **)records, count, region_of, err));
     HXS_TRY(hxs_records_load(cache->store, records, count, err));
     for (size_t i = 0; i < count; i++)
         ((hxs_cached_region *)records[i])->is_new = records[i]->stamp == HXS_ABSENT;
@@ -146,6 +178,22 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     cache->loaded_count = cache->count;
     return *outdated ? enter_next_epoch(cache, records[0], err)
                      : follow_records(records, count, err);
+}
+
+hxs_status hxs_cache_look_ahead(hxs_cache *cache, hxs_cached_region *const *regions, size_t count,
+                                hxs_error *err) {
+    HXS_AUTO_FREE hxs_record **records = NULL;
+    HXS_TRY(HXS_NEW(records, count / EVENTS_A_LOOK, err));
+    size_t sampled = 0, distinct = 0;
+    for (size_t i = EVENTS_A_LOOK - 1; i < count; i += EVENTS_A_LOOK)
+        if (regions[i]->slots)
+            records[sampled++] = &regions[i]->record;
+    HXS_TRY(hxs_sort_pointers((void **)records, sampled, region_of, err));
+    for (size_t i = 0; i < sampled; i++)
+        if (distinct == 0 || records[i] != records[distinct - 1])
+            records[distinct++] = records[i];
+    HXS_TRY(hxs_records_renew(cache->store, records, &distinct, err));
+    return follow_records(records, distinct, err);
 }
 
 static hxs_status claim_slots(hxs_cache *cache, hxs_record *const *records, size_t count,

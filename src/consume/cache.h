@@ -18,10 +18,10 @@ typedef struct {
 } hxs_cached_slot;
 
 struct hxs_cached_region {
-    hxs_record record;       /* first, for the same reason */
-    uint64_t generation;     /* that `slots` belong to */
-    hxs_cached_slot **slots; /* NULL where a slot has not been needed */
-    size_t slot_count;
+    hxs_record record;             /* first, for the same reason */
+    uint64_t generation;           /* that `slots` belong to */
+    hxs_cached_slot **slots;       /* NULL where a slot has not been needed */
+    size_t slot_count, held_count; /* all, and those that are not NULL */
     hxs_id_index ids;
     int64_t used_us;
     bool is_new;     /* had no record a moment ago */
@@ -36,10 +36,15 @@ typedef struct {
     hxs_cached_region **regions;
     size_t count, capacity;
     size_t loaded_count; /* the regions after these were just added */
+    size_t touches;      /* of slots, since they were last counted */
 } hxs_cache;
 
 /* Forgets the regions that have not been used since then. */
 void hxs_cache_evict(hxs_cache *cache, int64_t unused_since_us);
+
+/* Call it after writing so many slots. Where most events have a cell to themselves, it forgets the
+ * regions that are cheap to read again, so that memory follows the ids and not the cells. */
+void hxs_cache_trim(hxs_cache *cache, size_t touched);
 void hxs_cache_free(hxs_cache *cache);
 
 /* Reads the control object again, and forgets everything if the epoch has changed. */
@@ -51,6 +56,11 @@ hxs_status hxs_cache_region(hxs_cached_region **out, hxs_cache *cache, hxs_cell 
 /* Reads or creates the records of regions just added. *outdated means that the cache was emptied
  * instead, since the epoch has ended. */
 hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err);
+
+/* Follows the moves of the busiest among these regions, one for each event of a batch. That is
+ * cheaper than to admit their events for a swap that is lost. */
+hxs_status hxs_cache_look_ahead(hxs_cache *cache, hxs_cached_region *const *regions, size_t count,
+                                hxs_error *err);
 
 hxs_status hxs_cache_slot(hxs_cached_slot **out, hxs_cached_region *region, size_t at,
                           hxs_error *err);

@@ -2,11 +2,14 @@
 
 hxs_status hxs_consumer_new(hxs_consumer **out, hxs_store *store, hxs_error *err) {
     hxs_control control;
+    uint32_t horizon_s;
     *out = NULL;
     HXS_TRY(hxs_control_load(&control, store, err));
+    HXS_TRY(hxs_horizon_load(&horizon_s, &(uint64_t){0}, store, err));
     HXS_TRY(HXS_NEW(*out, 1, err));
     (*out)->cache.store = store;
     (*out)->cache.control = control;
+    (*out)->horizon_s = horizon_s;
     return HXS_OK;
 }
 

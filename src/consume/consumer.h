@@ -16,7 +16,8 @@ struct hxs_consumer {
      * id has expired by it. */
     uint32_t horizon_s;
     int64_t next_arrival;
-    hxs_buffer scratch; /* a batch's arrays, kept to spare the page faults */
+    uint32_t guesses[16384]; /* where a slot was found, by a hash of its region and cell */
+    hxs_buffer scratch;      /* a batch's arrays, kept to spare the page faults */
 };
 
 #endif

@@ -63,6 +63,7 @@ typedef struct {
     hxs_buffer lat_deg, lon_deg; /* arrays of double */
     hxs_cell *cells;             /* at the target resolution, for each position that was noted */
     size_t cell_capacity;
+    uint32_t guesses[256]; /* where a cell was found among the targets, by its hash */
 } pass;
 
 static void pass_free(pass *copy) {
@@ -90,11 +91,13 @@ static hxs_status locate_positions(pass *copy, hxs_error *err) {
 
 /* The target for entry `entry` of those located. A new cell's parent need not be the region, so
  * it is the position that decides. What has no position goes everywhere. */
-static size_t destination(const pass *copy, const hxs_move_source *source, size_t entry) {
+static size_t destination(pass *copy, const hxs_move_source *source, size_t entry) {
     const hxs_move *move = copy->move;
     if (move->kind != HXS_SPLIT)
         return move->kind == HXS_RECOUNT ? source->at : 0;
-    size_t at = hxs_slot_set_find(&move->next, copy->cells[entry]);
+    hxs_cell cell = copy->cells[entry];
+    uint32_t *guess = &copy->guesses[hxs_mix(cell) % HXS_COUNT_OF(copy->guesses)];
+    size_t at = hxs_slot_set_find_at(&move->next, cell, guess);
     return at < move->next.count ? at : EVERY_TARGET;
 }
 

@@ -68,6 +68,14 @@ static inline hxs_cell hxs_slot_cell(const hxs_record *record, const hxs_slot_se
 /* The index of the slot for events in `match`, or the set's count. */
 size_t hxs_slot_set_find(const hxs_slot_set *set, hxs_cell match);
 
+/* The same, without a search if *guess is right. It is right afterwards. */
+static inline size_t hxs_slot_set_find_at(const hxs_slot_set *set, hxs_cell match,
+                                          uint32_t *guess) {
+    if (*guess >= set->count || set->refs[*guess].match != match)
+        *guess = (uint32_t)hxs_slot_set_find(set, match);
+    return *guess;
+}
+
 size_t hxs_slot_set_in_use(const hxs_slot_set *set);
 
 /* Fails unless the cell is valid and of the regions' resolution. */

@@ -309,29 +309,8 @@ static void a_finish_that_was_stopped_reads_whole_and_resumes(void **state) {
     hxs_store_close(store);
 }
 
-static void a_batch_of_several_pieces_recovers_from_lost_swaps(void **state) {
-    (void)state;
-    enum { SEEN = 1000, RIVALS = 3000, ALL = 120000 };
-    hxs_store *store = new_store(7, NULL);
-    fleet events = fleet_around(30.27, -97.74, 0.1, ALL, 1);
-    hxs_consumer *stale;
-    assert_ok(hxs_consumer_new(&stale, store, &test_error));
-    fleet_apply(stale, &events, 0, SEEN);
-    fleet_consume(store, &events, SEEN, RIVALS);
-    assert_ok(hxs_migrate_start(store, 8, &test_error));
-    move_all(store);
-    assert_int_equal(fleet_apply(stale, &events, 0, ALL), ALL - RIVALS);
-    hxs_consumer_free(stale);
-    move_all(store);
-    assert_ok(hxs_migrate_finish(store, NULL, &test_error));
-    assert_counts_equal(store, &events, ALL, 8);
-    fleet_free(&events);
-    hxs_store_close(store);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_batch_of_several_pieces_recovers_from_lost_swaps),
         cmocka_unit_test(recent_events_land_exactly_where_they_happened),
         cmocka_unit_test(a_region_larger_than_a_chunk_moves_whole),
         cmocka_unit_test(older_counts_are_split_to_the_unit_and_marked),

@@ -14,10 +14,10 @@ SEEDS = 1000
 OBVIOUS_FAULTS = {
     "children are taken to tile their parent": (
         "migrate/copy.c",
-        "size_t at = hxs_slot_set_find(&move->next, copy->cells[entry]);",
-        """size_t at = hxs_slot_set_find(&move->next, copy->cells[entry]);
+        "size_t at = hxs_slot_set_find_at(&move->next, cell, guess);",
+        """size_t at = hxs_slot_set_find_at(&move->next, cell, guess);
         H3Index parent;
-        if (!cellToParent(copy->cells[entry], hxs_cell_resolution(move->record->region), &parent)
+        if (!cellToParent(cell, hxs_cell_resolution(move->record->region), &parent)
             && parent != move->record->region)
             at = move->next.count;""",
     ),

@@ -9,6 +9,7 @@
 #include "store/store.h"
 
 enum {
+    ENOUGH_EVENTS = 32 * 1024, /* to begin on, if the thread is idle */
     MOST_EVENTS = 256 * 1024,
     MOST_TEXT_BYTES = 64 << 20,
     COMMIT_INTERVAL_US = 200000,
@@ -56,6 +57,10 @@ struct applier {
 
 static bool is_full(const load *work) {
     return work->events.count >= MOST_EVENTS || work->events.text_bytes >= MOST_TEXT_BYTES;
+}
+
+static bool is_worth_a_write(const load *work) {
+    return work->events.count >= ENOUGH_EVENTS || is_full(work);
 }
 
 /* ---- The thread ---- */
@@ -182,7 +187,9 @@ static int64_t load_due_us(const applier *worker) {
     const load *pending = worker->filling;
     if (!pending->begun_us)
         return INT64_MAX;
-    return worker->settling || is_full(pending) ? 0 : pending->begun_us + worker->options.linger_us;
+    return worker->settling || is_worth_a_write(pending)
+               ? 0
+               : pending->begun_us + worker->options.linger_us;
 }
 
 /* False if the thread is to end. */
@@ -298,7 +305,7 @@ static hxs_status leave(applier *worker, hxs_status status, hxs_error *err) {
 static void wake(applier *worker) {
     load *pending = worker->filling;
     worker->settled = false;
-    if (!pending->begun_us || is_full(pending))
+    if (!pending->begun_us || is_worth_a_write(pending))
         pthread_cond_broadcast(&worker->changed);
     if (!pending->begun_us)
         pending->begun_us = hxs_steady_clock_us();
