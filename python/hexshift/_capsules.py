@@ -11,7 +11,7 @@ ProfilerCapsule = NewType("ProfilerCapsule", object)
 Report = NewType("Report", object)
 
 Table: TypeAlias = tuple[tuple[Column | None, ...], Mapping[str, str], str | None, int]
-WaveRequest: TypeAlias = tuple[int, list[str], float, int, int]
+WaveRequest: TypeAlias = tuple[int, list[str], float, int, int, float | None]
 ProfileResult: TypeAlias = tuple[
     Report,
     list[tuple[int, int, str, float, float, bool]],

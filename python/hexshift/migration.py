@@ -82,7 +82,7 @@ class Migration:
         limit: int | None = None,
     ) -> list[Wave]:
         """The waves, quietest first. It changes nothing, and with `to` works before start()."""
-        request = _request(to, regions, above_rate, limit, None)
+        request = _request(to, regions, above_rate, limit, None, None)
         return [Wave(*wave) for wave in self._handle().call(_native.migrate_plan, request)]
 
     def run(
@@ -92,6 +92,7 @@ class Migration:
         above_rate: float = 0,
         limit: int | None = None,
         soak_seconds: float | None = None,
+        duty: float | None = None,
         progress: Callable[[RunStatus], object] | None = None,
         lag: Callable[[], int | None] | None = None,
     ) -> RunStatus:
@@ -99,9 +100,10 @@ class Migration:
 
         It takes the named `regions`, those above a rate, or the `limit` quietest. The default soak
         is five minutes while events arrive. `lag` gives the consumers' lag in records, or None if
-        unknown, and the next wave is held while that grows.
+        unknown, and the next wave is held while that grows. While events arrive, it works `duty` of
+        the time (0.4) and rests otherwise.
         """
-        request = _request(None, regions, above_rate, limit, soak_seconds)
+        request = _request(None, regions, above_rate, limit, soak_seconds, duty)
         report = (lambda status: progress(RunStatus(*status))) if progress else None
         return RunStatus(*self._handle().call(_native.migrate_run, request, report, lag))
 
@@ -163,6 +165,7 @@ def _request(
     above_rate: float,
     limit: int | None,
     soak_seconds: float | None,
+    duty: float | None,
 ) -> WaveRequest:
     if min(above_rate, limit or 0, soak_seconds or 0) < 0:
         raise InputError("above_rate, limit and soak_seconds cannot be negative")
@@ -170,4 +173,4 @@ def _request(
     # To the library no names means every region, which an empty list must not.
     most = 0 if regions is not None and not cells else -1 if limit is None else limit
     soak_us = -1 if soak_seconds is None else round(soak_seconds * 1e6)
-    return -1 if to is None else to, cells, above_rate, most, soak_us
+    return -1 if to is None else to, cells, above_rate, most, soak_us, duty

@@ -142,13 +142,16 @@ static void wave_request_free(wave_request *request) {
     region_list_free(&request->regions);
 }
 
-/* From (target, regions, least rate, most regions, soak), where -1 is each number's default. */
+/* From (target, regions, least rate, most regions, soak, duty); -1 or None leaves the default. */
 static int as_wave_request(PyObject *object, void *pointer) {
     wave_request *request = pointer;
     hxs_wave_options *options = &request->options;
     Py_ssize_t most_regions;
-    if (!PyArg_Parse(object, "(iO&dnl)", &options->to, as_regions, &request->regions,
-                     &options->above_per_s, &most_regions, &options->soak_us))
+    PyObject *duty;
+    if (!PyArg_Parse(object, "(iO&dnlO)", &options->to, as_regions, &request->regions,
+                     &options->above_per_s, &most_regions, &options->soak_us, &duty))
+        return false;
+    if (duty != Py_None && !PyArg_Parse(duty, "d", &options->duty))
         return false;
     options->regions = request->regions.items;
     options->region_count = request->regions.count;

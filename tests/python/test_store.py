@@ -137,7 +137,9 @@ def test_a_migration_from_plan_to_finish(filled):
     with pytest.raises(hs.StateError):
         migration.finish()
     migration.rollback(waves[-1].regions)
-    migration.run(limit=3, soak_seconds=0)
+    with pytest.raises(hs.InputError, match=r"duty .* not 1\.5"):
+        migration.run(duty=1.5)
+    migration.run(limit=3, soak_seconds=0, duty=1)
     assert len(filled.layout().cutover) == 3
     migration.rollback_all()
     assert counts(filled) == {cell["key"]: cell["event_count"] for cell in before}
