@@ -6,6 +6,13 @@ hexshift_dependency(isal isa-l/igzip_lib.h isal)
 hexshift_dependency(zstd zstd.h zstd)
 find_library(duckdb_LIBRARY duckdb REQUIRED)
 
+file(READ ${rdkafka_INCLUDE_DIR}/librdkafka/rdkafka.h rdkafka_header)
+string(REGEX MATCH "define RD_KAFKA_VERSION +(0x[0-9a-f]+)" rdkafka_version "${rdkafka_header}")
+if(CMAKE_MATCH_1 STRLESS 0x020c0000)
+  message(FATAL_ERROR "The command needs librdkafka 2.12 or later, and ${rdkafka_LIBRARY} is older. "
+                      "Name a newer one in CMAKE_PREFIX_PATH, with a new build folder.")
+endif()
+
 # Everything but main(), so that C tests and benchmarks can link it.
 file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS *.c ../source/*.c ../source/*.cpp ../kafka/*.c
      ../console/*.c ../metrics/*.c ../audit/*.c)
