@@ -9,7 +9,7 @@ configure = $(cmake) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE
 	-DCMAKE_PREFIX_PATH="$(ENVS)/build;$(ENVS)/test" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 with_python = -DHEXSHIFT_PYTHON=ON -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python"
 
-.PHONY: build build-tests demo demo-kafka test test-sanitized fuzz lint format bench wheel clean
+.PHONY: build build-tests demo demo-kafka test test-sanitized test-install fuzz lint format bench wheel clean
 
 build: $(call ready,build)
 	@test -f build/build.ninja || $(configure) -B build
@@ -33,6 +33,11 @@ test-sanitized: $(call ready,build test)
 	@$(configure) -B build-sanitized -DHEXSHIFT_TESTS=ON -DHEXSHIFT_SANITIZE=address,undefined
 	@$(cmake) --build build-sanitized --target c_tests
 	$(call using,test) ctest --test-dir build-sanitized -j 2 --output-on-failure
+
+# Too slow for CI, since each way of installing builds the last commit anew.
+test-install: build $(call ready,test package)
+	$(call using,test) RATTLER_BUILD="$(ENVS)/package/bin/rattler-build" \
+		pytest --timeout 1800 tests/python/test_package.py tests/install/routes.py
 
 # Runs each fuzzer, or those named in ONLY, for FUZZ_SECONDS. Findings appear in build-fuzz.
 FUZZ_SECONDS ?= 600
@@ -59,7 +64,10 @@ bench: build $(call ready,bench)
 WHEEL_DIR ?= dist
 wheel: $(call ready,build test)
 	@rm -rf build-wheel/plain
+	$(cmake) -DPREFIX="$(ENVS)/build" -DPACKAGES=h3,lmdb,libhiredis,jansson,openssl,xxhash \
+		-DTO=build-wheel/licences -P cmake/Licences.cmake
 	$(call using,test) CC=gcc python -m pip wheel . --quiet --no-deps --no-build-isolation \
+		--config-settings cmake.define.HEXSHIFT_LICENCES="$(CURDIR)/build-wheel/licences" \
 		--config-settings build-dir=build-wheel --wheel-dir build-wheel/plain
 	$(call using,test) auditwheel repair --wheel-dir "$(WHEEL_DIR)" build-wheel/plain/*.whl
 
@@ -68,7 +76,7 @@ clean:
 
 $(ENVS)/%/.ready: environments/%.yml
 	@test -n "$(CONDA)" || { echo "hexshift builds in a conda-forge environment. Install micromamba" \
-		"(https://mamba.readthedocs.io), mamba or conda, or build with plain CMake (see README.md)." >&2; exit 1; }
+		"(https://mamba.readthedocs.io), mamba or conda, or build with plain CMake (see docs/c-api.md)." >&2; exit 1; }
 	@cmp -s $< $@ || { echo "Creating the $* environment in $(@D)"; rm -rf "$(@D)"; \
 		"$(CONDA)" env create --yes --quiet --prefix "$(@D)" --file $<; }
 	@cp $< $@

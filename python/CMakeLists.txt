@@ -14,6 +14,10 @@ set_target_properties(hexshift_python PROPERTIES OUTPUT_NAME _native
 
 if(SKBUILD)
   install(TARGETS hexshift_python DESTINATION hexshift COMPONENT python)
+  if(HEXSHIFT_LICENCES)
+    install(DIRECTORY ${HEXSHIFT_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses
+            COMPONENT python)
+  endif()
 else()
   # With these links, build/python holds the whole package and nothing has to be installed.
   file(GLOB modules CONFIGURE_DEPENDS hexshift/*.py hexshift/*.pyi hexshift/py.typed)

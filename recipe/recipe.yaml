@@ -14,6 +14,8 @@ build:
       -DCMAKE_INSTALL_LIBDIR=lib
     - cmake --build build-conda
     - cmake --install build-conda
+    # Their headers are compiled in. The other libraries stay in their own packages.
+    - cmake -DPREFIX="$PREFIX" -DPACKAGES=xxhash,simdjson -DTO=build-licences -P cmake/Licences.cmake
 
 requirements:
   build:
@@ -57,4 +59,4 @@ tests:
 about:
   summary: Choose the H3 resolution of a Kafka stream, and move its live state there
   license: Apache-2.0
-  license_file: LICENSE
+  license_file: [LICENSE, build-licences/]

@@ -2,58 +2,53 @@
 
 import json
 import os
-import shutil
+import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
+from support.installed import PLAIN, new_python, pip_install, run_main_job
 
 ROOT = Path(__file__).parents[2]
-PLAIN = {"PATH": os.defpath}
-
-MAIN_JOB = """
-import json, pathlib, re, sys, hexshift
-sample = [(52.5 + i * 1e-5, 13.4) for i in range(10_000)]
-with hexshift.Store.init("state", 7) as store:
-    events = [{"lat": lat, "lon": lon, "event_id": i} for i, (lat, lon) in enumerate(sample)]
-    hexshift.Consumer(store).apply(events)
-    migration = hexshift.Migration(store)
-    migration.start(hexshift.choose(hexshift.profile(sample, 1.5)))
-    migration.run(soak_seconds=0)
-    migration.finish()
-    maps = open("/proc/self/maps").read()
-    print(json.dumps({
-        "resolution": store.layout().resolution,
-        "events": sum(cell["event_count"] for cell in store.cells()),
-        "libraries": re.findall(r"/\\S+lib(?:h3|lmdb|hiredis|jansson)\\S+", maps),
-        "typed": pathlib.Path(hexshift.__file__).with_name("py.typed").exists(),
-        "version": hexshift.__version__,
-    }))
-"""
 
 
 @pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """In a clean virtual environment, made by the system's Python if that is new enough."""
+def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run(["make", "wheel", f"WHEEL_DIR={folder}"], cwd=ROOT, check=True)
-    [wheel] = folder.glob("hexshift-*-cp311-abi3-manylinux*.whl")
-    system = shutil.which("python3", path=os.defpath)
-    is_new = "import sys, venv; sys.exit(sys.version_info < (3, 11))"
-    base = system if system and subprocess.call([system, "-c", is_new]) == 0 else sys.executable
-    subprocess.run([base, "-m", "venv", "--without-pip", folder / "venv"], check=True)
-    python = folder / "venv" / "bin" / "python"
-    pip = [sys.executable, "-m", "pip", "--python", python]
-    subprocess.run([*pip, "install", "--quiet", "--no-index", wheel], check=True)
-    return python
+    [built] = folder.glob("hexshift-*-cp311-abi3-manylinux*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def python(wheel):
+    made = new_python(wheel.parent)
+    pip_install(made, "--no-index", wheel)
+    return made
 
 
 def test_the_wheel_runs_the_main_job_on_its_own_libraries(python, hexshift, tmp_path):
-    done = json.loads(subprocess.check_output([python, "-c", MAIN_JOB], cwd=tmp_path, env=PLAIN))
-    assert (done["resolution"], done["events"], done["typed"]) == (8, 10_000, True)
+    done = run_main_job(python, tmp_path)
     assert {Path(each).parent.name for each in done["libraries"]} == {"hexshift.libs"}
     assert done["version"] in hexshift("--version").stdout
+
+
+def test_the_wheel_has_the_licence_of_each_library_in_it(wheel):
+    records = Path(os.environ["HEXSHIFT_PREFIX"]).glob("conda-meta/*.json")
+    package_of = {
+        Path(file).name.split(".")[0]: record["name"]
+        for record in (json.loads(path.read_text()) for path in records)
+        for file in record["files"]
+        if re.fullmatch(r"lib/lib\w+\.so.*", file)
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        names = "\n".join(each.filename for each in archive.infolist() if each.file_size > 500)
+    carried = {package_of[library] for library in re.findall(r"hexshift\.libs/(\w+)-", names)}
+    compiled_in = {"xxhash"}
+    assert set(re.findall(r"\.dist-info/licenses/(.+)/", names)) == carried | compiled_in
+    assert ".dist-info/licenses/LICENSE" in names
 
 
 def test_a_type_checker_sees_the_installed_types(python, tmp_path):

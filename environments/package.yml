@@ -1,0 +1,4 @@
+# Builds the conda package.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - rattler-build
