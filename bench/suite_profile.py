@@ -17,10 +17,15 @@ from harness import (
 )
 from profile_peers import PEERS
 
-CASES = [
-    ("parquet", "Parquet", 4_000_000, 15),
-    ("csv", "CSV", 2_000_000, 5),
-    ("jsonl", "JSON Lines", 2_000_000, 5),
+KINDS = {"parquet": "Parquet", "csv": "CSV", "jsonl": "JSON Lines"}
+CASES = [("parquet", 4_000_000, 15), ("csv", 2_000_000, 5), ("jsonl", 2_000_000, 5)]
+
+# Nearly every event of a ship has a cell of its own. Small files show the cost of starting.
+CORNERS = [
+    ("parquet", 2_000_000, "ships", 15),
+    ("parquet", 1_000_000, "city", 15),
+    ("parquet", 1_000, "city", 2),
+    ("csv", 1_000, "city", 2),
 ]
 
 
@@ -36,22 +41,22 @@ def peak_table(timing: Timing) -> list[str]:
     ]
 
 
-def time_peers(path: Path, table: list[str]) -> dict[str, float]:
+def time_peers(path: Path, table: list[str], runs: int = 2) -> dict[str, float]:
     commands = {name: python_peer("profile_peers.py", name, path) for name in PEERS}
     commands["libh3 loop"] = [program("libh3_profile"), path]
     seconds = {}
     for name, command in commands.items():
-        timing = time_process(command, runs=2)
+        timing = time_process(command, runs=runs)
         require_same(name, table, timing.output.split())
         seconds[name] = timing.seconds
     return seconds
 
 
 def run() -> Iterator[Row]:
-    for extension, kind, full_size, target in CASES:
+    for extension, full_size, target in CASES:
         events = scaled(full_size)
         path = generated(extension, events)
-        work = f"Profile, {events:,} events, {kind}"
+        work = f"Profile, {events:,} events, {KINDS[extension]}"
         ours = profile(path)
         peers = time_peers(path, peak_table(ours))
         yield Row(work, ours.seconds, peers, target, note=f"at most {ours.peak_bytes / 1e6:.0f} MB")
@@ -64,3 +69,10 @@ def run() -> Iterator[Row]:
             scan = time_process(python_peer("profile_peers.py", "scan", path), runs=1)
             scanned = {"DuckDB, reading only": float(scan.output)}
             yield Row(f"{work}, against a bare scan", ours.seconds, scanned, 1 / 1.3)
+    for extension, full_size, shape, target in CORNERS:
+        events = max(scaled(full_size), 1_000)
+        path = generated(extension, events, "--shape", shape)
+        ours = profile(path)
+        peers = time_peers(path, peak_table(ours), runs=1 if shape == "ships" else 2)
+        work = f"Profile, {events:,} events, {KINDS[extension]}, {shape}"
+        yield Row(work, ours.seconds, peers, target, note=f"at most {ours.peak_bytes / 1e6:.0f} MB")

@@ -98,17 +98,18 @@ def polars_keys(frame: Any) -> Any:
     return frame.lazy().select(pl.lit("8:") + cell).collect().to_series()
 
 
-def measure() -> Iterator[Row]:
-    import hexshift
+def frame_of(events: int, *flags: object) -> Any:
     import polars as pl
-    from h3 import latlng_to_cell
-    from hexshift import partition_key
 
-    path = generated("parquet", scaled(4_000_000), "--duration", "1h")
-    frame = pl.read_parquet(path, columns=["timestamp", "latitude", "longitude"])
-    pairs = frame.select("latitude", "longitude").head(scaled(300_000)).rows()
+    path = generated("parquet", events, *flags)
+    return pl.read_parquet(path, columns=["timestamp", "latitude", "longitude"])
+
+
+def compare_frame(frame: Any, what: str) -> Iterator[Row]:
+    import hexshift
+
     yield compare(
-        "Python: profile of a DataFrame",
+        f"Python: profile of {what}",
         len(frame),
         20,
         lambda: our_figures(frame, 60),
@@ -116,20 +117,32 @@ def measure() -> Iterator[Row]:
         lambda: polars_figures(frame),
     )
     yield compare(
+        f"Python: keys of {what}",
+        len(frame),
+        15,
+        lambda: hexshift.partition_keys(frame, 8),
+        "polars-h3",
+        lambda: polars_keys(frame),
+    )
+
+
+def measure() -> Iterator[Row]:
+    from h3 import latlng_to_cell
+    from hexshift import partition_key
+
+    frame = frame_of(scaled(4_000_000), "--duration", "1h")
+    pairs = frame.select("latitude", "longitude").head(scaled(300_000)).rows()
+    yield from compare_frame(frame, "a DataFrame")
+    yield from compare_frame(frame_of(20_000, "--duration", "1h"), "a DataFrame")
+    for events in (scaled(1_000_000), 20_000):
+        yield from compare_frame(frame_of(events, "--shape", "ships"), "a DataFrame of ships")
+    yield compare(
         "Python: profile of a list of tuples",
         len(pairs),
         30,
         lambda: our_figures(pairs, 60),
         "Counter over h3-py",
         lambda: counter_figures(pairs),
-    )
-    yield compare(
-        "Python: keys of a DataFrame",
-        len(frame),
-        15,
-        lambda: hexshift.partition_keys(frame, 8),
-        "polars-h3",
-        lambda: polars_keys(frame),
     )
     yield compare(
         "Python: one key a call",
