@@ -270,5 +270,5 @@ hxs_status hxs_profile_merge(hxs_profile *profile, const char *saved, size_t siz
                         "of assets; make all of them with the same options");
     HXS_TRY(read_body(profile, in, false, err));
     profile->journal.weighted = true;
-    return read_body(profile, in, true, err);
+    return hxs_profile_added(read_body(profile, in, true, err), profile, err);
 }

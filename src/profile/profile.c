@@ -83,6 +83,12 @@ hxs_status hxs_profile_outcome(hxs_status status, const hxs_profile *profile, hx
                     HXS_COUNTED(profile->places.ids.count), HXS_COUNTED(profile->assets.ids.count));
 }
 
+hxs_status hxs_profile_added(hxs_status status, hxs_profile *profile, hxs_error *err) {
+    if (status != HXS_OK)
+        profile->is_partial = true;
+    return hxs_profile_outcome(status, profile, err);
+}
+
 static hxs_status add_batch(hxs_profile *profile, hxs_lane *lane, const hxs_events *events,
                             size_t first, size_t count, hxs_error *err) {
     uint32_t places[HXS_INTERN_BATCH], assets[HXS_INTERN_BATCH];
@@ -129,6 +135,6 @@ hxs_status hxs_profile_add(hxs_profile *profile, const hxs_events *events, hxs_e
         return HXS_FAIL(err, HXS_ERR_INPUT, "the events need latitudes and longitudes");
     addition job = {profile, events};
     size_t shares = (events->count + ROWS_PER_JOB - 1) / ROWS_PER_JOB;
-    return hxs_profile_outcome(hxs_run_jobs(add_share, &job, shares, profile->threads, err),
-                               profile, err);
+    return hxs_profile_added(hxs_run_jobs(add_share, &job, shares, profile->threads, err), profile,
+                             err);
 }

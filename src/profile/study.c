@@ -13,8 +13,11 @@ static int threads_for(const hxs_profile *profile) {
 
 hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err) {
     study->profile = profile;
+    if (profile->is_partial)
+        return HXS_FAIL(err, HXS_ERR_STATE,
+                        "an earlier failure lost some of this profile's events; start a new one");
     hxs_interner_rest(&profile->places.ids);
-    HXS_TRY(hxs_journal_flush(&profile->journal, err));
+    HXS_TRY(hxs_profile_added(hxs_journal_flush(&profile->journal, err), profile, err));
     int64_t events = 0;
     for (size_t n = 0; n < profile->journal.window_count; n++) {
         if ((events += profile->journal.windows[n].events) >= HXS_MAX_EVENTS)

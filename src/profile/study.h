@@ -13,10 +13,14 @@ struct hxs_profile {
     hxs_assets assets;
     hxs_journal journal;
     _Atomic int64_t rejected;
+    atomic_bool is_partial; /* a failure lost some of its events */
 };
 
 /* Passes the status on. If memory ran out, the message then says what filled it. */
 hxs_status hxs_profile_outcome(hxs_status status, const hxs_profile *profile, hxs_error *err);
+
+/* The same for a step that adds events. After its failure the profile gives no result. */
+hxs_status hxs_profile_added(hxs_status status, hxs_profile *profile, hxs_error *err);
 
 /* The active cells of one resolution. */
 typedef struct {

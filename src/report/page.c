@@ -1,5 +1,6 @@
 #include "report/page.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "base/buffer.h"
@@ -12,8 +13,9 @@ json_t *hxs_page_text(const char *text) {
     size_t length = strnlen(text, sizeof copy);
     while (length > 0 && (text[length] & 0xc0) == 0x80)
         length--;
+    errno = 0;
     json_t *string = json_stringn(text, length);
-    if (string)
+    if (string || errno == ENOMEM)
         return string;
     /* Not UTF-8, as a file's name need not be. */
     for (size_t i = 0; i < length; i++)

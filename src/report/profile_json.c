@@ -1,4 +1,5 @@
 /* What `hexshift profile --json` prints. */
+#include "base/json.h"
 #include "profile/verdict.h"
 #include "report/page.h"
 
@@ -171,8 +172,6 @@ hxs_status hxs_profile_to_json(char **out, const hxs_profile_result *result, hxs
                   "partitioner", hxs_partitioner_name(options->partitioner),                //
                   "partitions", integer_if(options->partitions > 0, options->partitions),   //
                   "resolutions", rows);
-    document = merged(document, sample_of(result));
-    *out = document ? json_dumps(document, JSON_COMPACT) : NULL;
-    json_decref(document);
-    return *out ? HXS_OK : HXS_FAIL_MEMORY(err);
+    json_auto_t *whole = merged(document, sample_of(result));
+    return hxs_json_dump(out, whole, JSON_COMPACT, err);
 }

@@ -1,4 +1,7 @@
-/* Fails each allocation of a store's life in turn. The linker sends malloc() and its kin here. */
+/* Fails each allocation of a store's life, and of a profile's, in turn. The linker sends malloc()
+ * and its kin here. */
+#include <hexshift/report.h>
+
 #include <errno.h>
 
 #include "support/lifetime.h"
@@ -86,9 +89,102 @@ static void a_failed_allocation_is_reported_and_loses_nothing(void **state) {
     assert_true(failures > 1000);
 }
 
+/* A depot that needs salting, the globe, and a face's centre, which libh3 decides. */
+static hxs_status add_events(hxs_profile *profile, uint64_t seed) {
+    enum { COUNT = 90 };
+    double lat[COUNT], lon[COUNT];
+    int64_t time_us[COUNT];
+    int32_t offsets[COUNT + 1] = {0};
+    char assets[COUNT];
+    for (int n = 0; n < COUNT; n++) {
+        lat[n] = n == 0 ? 46.0419 : n % 3 ? 52.5 : 160 * hxs_random_unit(&seed) - 80;
+        lon[n] = n == 0 ? 71.5279 : n % 3 ? 13.4 : 360 * hxs_random_unit(&seed);
+        time_us[n] = 1767571200 * HXS_US_PER_S + (int64_t)(hxs_random(&seed) % 150000000);
+        assets[n] = (char)('a' + hxs_random(&seed) % 26);
+        offsets[n + 1] = n + 1;
+    }
+    hxs_events events = {COUNT, lat, lon, time_us, .asset = {offsets, assets}};
+    return hxs_profile_add(profile, &events, &test_error);
+}
+
+static void free_profile(hxs_profile **profile) {
+    hxs_profile_free(*profile);
+}
+
+static hxs_status make_result(hxs_profile_result **out, bool with_merge) {
+    hxs_profile_options options = HXS_PROFILE_OPTIONS_INIT;
+    options.resolutions = HXS_RESOLUTIONS(6, 7);
+    options.limits.capacity_per_s = 0.3;
+    options.assets = HXS_ASSETS_MOVING;
+    options.partitions = 3;
+    options.consumers = 2;
+    options.keep_cells = true;
+    options.threads = 1;
+    options.spill_bytes = 1 << 16;
+    HXS_AUTO(free_profile) hxs_profile *profile = NULL;
+    HXS_AUTO_FREE char *saved = NULL;
+    size_t size = 0;
+    HXS_TRY(hxs_profile_new(&profile, &options, &test_error));
+    HXS_TRY(add_events(profile, 1));
+    if (with_merge) {
+        HXS_TRY(hxs_profile_save(&saved, &size, profile, &test_error));
+        HXS_TRY(hxs_profile_merge(profile, saved, size, &test_error));
+    }
+    return hxs_profile_finish(out, profile, &test_error);
+}
+
+enum { PROFILED, MERGED, JSON, TABLE, HTML, GEOJSON, CSV, PROFILE_STEPS };
+
+static hxs_status profile_step(char **text, int step, const hxs_profile_result *result) {
+    if (step >= JSON)
+        return step == JSON    ? hxs_profile_to_json(text, result, &test_error)
+               : step == TABLE ? hxs_profile_to_table(text, result, &test_error)
+               : step == HTML  ? hxs_profile_to_html(text, result, &test_error)
+               : step == CSV   ? hxs_profile_to_csv(text, result, 7, &test_error)
+                               : hxs_profile_to_geojson(text, result, 7, &test_error);
+    hxs_profile_result *own = NULL;
+    hxs_status status = make_result(&own, step == MERGED);
+    allocations_left = -1;
+    if (status == HXS_OK)
+        assert_ok(hxs_profile_to_json(text, own, &test_error));
+    hxs_profile_result_free(own);
+    return status;
+}
+
+static void *allocate_once(size_t size) {
+    return malloc(size);
+}
+
+static void a_failed_allocation_gives_no_part_of_a_profile(void **state) {
+    (void)state;
+    json_set_alloc_funcs(allocate_once, free);
+    hxs_profile_result *result = NULL;
+    assert_ok(make_result(&result, false));
+    assert_true(result->composite.salt_count > 0 && result->assets.hop_steps > 0);
+    result->input = (hxs_profile_input){"caf\xe9.csv", "breite", "l\u00e4nge"};
+    for (int step = 0; step < PROFILE_STEPS; step++) {
+        HXS_AUTO_FREE char *whole = NULL;
+        assert_ok(profile_step(&whole, step, result));
+        int64_t allocation = 0;
+        do {
+            HXS_AUTO_FREE char *text = NULL;
+            has_failed = false;
+            allocations_left = allocation++;
+            hxs_status status = profile_step(&text, step, result);
+            allocations_left = -1;
+            if (status == HXS_OK ? strcmp(text, whole) != 0
+                                 : status != HXS_ERR_MEMORY || !has_failed)
+                fail_msg("allocation %d of step %d: status %d", (int)allocation, step, status);
+        } while (has_failed);
+        assert_true(allocation > 3);
+    }
+    hxs_profile_result_free(result);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failed_allocation_is_reported_and_loses_nothing),
+        cmocka_unit_test(a_failed_allocation_gives_no_part_of_a_profile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,10 +3,13 @@
 
 #include <h3/h3api.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "profile/study.h"
 #include "support/testing.h"
 
 #define EVENTS 150000
@@ -56,13 +59,17 @@ static hxs_profile_options usual_options(void) {
     return options;
 }
 
-static void add_rows(hxs_profile *profile, size_t first, size_t end) {
+static hxs_status try_rows(hxs_profile *profile, size_t first, size_t end) {
     hxs_events events = {.count = end - first,
                          .lat_deg = sample.lat + first,
                          .lon_deg = sample.lon + first,
                          .time_us = sample.time_us + first,
                          .asset = {sample.offsets + first, sample.assets}};
-    assert_ok(hxs_profile_add(profile, &events, &test_error));
+    return hxs_profile_add(profile, &events, &test_error);
+}
+
+static void add_rows(hxs_profile *profile, size_t first, size_t end) {
+    assert_ok(try_rows(profile, first, end));
 }
 
 static hxs_profile *profile_of(hxs_profile_options options, size_t first, size_t end) {
@@ -162,6 +169,63 @@ static void a_missing_temporary_folder_is_named(void **state) {
     assert_fails(hxs_profile_finish(&result, profile, &test_error), HXS_ERR_IO, "TMPDIR");
     setenv("TMPDIR", scratch, true);
     hxs_profile_free(profile);
+}
+
+static hxs_status try_result(hxs_profile *profile) {
+    hxs_profile_result *result;
+    hxs_status status = hxs_profile_finish(&result, profile, &test_error);
+    assert_true((status == HXS_OK) == (result != NULL));
+    hxs_profile_result_free(result);
+    return status;
+}
+
+/* As a disk that is full once a file has that many bytes. */
+static void limit_files(rlim_t size) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = HXS_MIN(size, limit.rlim_max);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
+static void a_full_disk_gives_no_part_of_a_result(void **state) {
+    (void)state;
+    hxs_profile_options options = usual_options();
+    options.spill_bytes = 0;
+    hxs_profile *adding = profile_of(options, 0, 0), *sorting = profile_of(options, 0, EVENTS);
+    assert_ok(try_result(sorting));
+    limit_files(100000);
+    hxs_status sorted = try_result(sorting), added = try_rows(adding, 0, EVENTS);
+    limit_files(RLIM_INFINITY);
+    assert_int_equal(sorted, HXS_ERR_IO);
+    assert_fails(added, HXS_ERR_IO, "set TMPDIR to a folder with room");
+    assert_fails(try_result(adding), HXS_ERR_STATE, "start a new one");
+    hxs_profile_free(adding);
+    assert_same(sorting, profile_of(options, 0, EVENTS));
+}
+
+/* The real limits take gigabytes to reach, so each is lowered to just what the sample has. */
+static void one_more_than_a_limit_is_refused(void **state) {
+    (void)state;
+    static const char *const nouns[] = {"active cells", "assets", "windows"};
+    hxs_profile_options options = usual_options();
+    options.threads = 3;
+    for (size_t n = 0; n < HXS_COUNT_OF(nouns); n++) {
+        uint32_t most = 0;
+        for (int round = 0; round < 3; round++) {
+            hxs_profile *profile = profile_of(options, 0, 0);
+            hxs_interner *ids = (hxs_interner *[]){&profile->places.ids, &profile->assets.ids,
+                                                   &profile->journal.window_ids}[n];
+            ids->most = round == 0 ? ids->most : most + 1 - (uint32_t)round;
+            if (round < 2)
+                add_rows(profile, 0, EVENTS);
+            else
+                assert_fails(try_rows(profile, 0, EVENTS), HXS_ERR_LIMIT, nouns[n]);
+            assert_int_equal(try_result(profile), round < 2 ? HXS_OK : HXS_ERR_STATE);
+            most = ids->count;
+            hxs_profile_free(profile);
+        }
+    }
 }
 
 static void adding_goes_on_after_a_result(void **state) {
@@ -274,6 +338,8 @@ int main(void) {
         cmocka_unit_test(every_cell_equals_a_recount),
         cmocka_unit_test(spilling_and_threads_change_nothing),
         cmocka_unit_test(a_missing_temporary_folder_is_named),
+        cmocka_unit_test(a_full_disk_gives_no_part_of_a_result),
+        cmocka_unit_test(one_more_than_a_limit_is_refused),
         cmocka_unit_test(adding_goes_on_after_a_result),
         cmocka_unit_test(partial_profiles_merge_exactly),
         cmocka_unit_test(a_partial_profile_holds_counts_not_events),

@@ -6,6 +6,7 @@ import math
 import os
 import pty
 import random
+import resource
 import subprocess
 from datetime import UTC, datetime
 
@@ -289,6 +290,19 @@ def test_rejected_rows_are_counted_and_null_island_is_not(hexshift, tmp_path):
 def test_bad_flags(hexshift, tmp_path, flags, words):
     path = write_events(tmp_path / "a.csv", city(10, 600))
     assert words in hexshift("profile", path, *flags, code=2).stderr
+
+
+def test_more_cells_than_memory_holds_are_refused_at_once(hexshift):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    with hexshift.start("generate", "-n", 10**9, "--shape", "ships") as endless:
+        flags = ["--resolutions", 15, "--threads", 1]
+        done = hexshift("profile", "-", *flags, stdin=endless.stdout, preexec_fn=cap, code=1)
+        endless.kill()
+    assert "active cells" in done.stderr and "coarser resolutions" in done.stderr
+    assert done.stdout == ""
 
 
 def test_a_terminal_gets_a_progress_bar(hexshift, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -135,15 +136,18 @@ def test_the_map_follows_light_and_dark_and_fits_a_phone(browser, city):
 
 
 def test_names_stay_text(hexshift, browser, tmp_path):
-    names = ["</script><b id=a>lat", "<!--<script>lon", "<img src=x id=b>"]
-    source = tmp_path / "<i id=c>&amp;.csv"
-    source.write_text(",".join(names) + "\n" + "52.5,13.4,<u id=d>\n" * 2000)
+    names = ["</script><b id=a>lat", "<!--<script>lon", "<img src=x id=b>\"'{{data}}"]
+    asset = "=1+1,\"'<u id=d>"
+    source = tmp_path / "<i id=c>&amp;\"'.csv"
+    with source.open("w", newline="") as file:
+        csv.writer(file).writerows([names, *[(52.5, 13.4, asset)] * 2000])
     page = tmp_path / "report.html"
     flags = ["--lat", 1, "--lon", 2, "--asset", 3, "--duration", "1s", "--html", page]
-    hexshift("profile", source, *flags, code=3)
+    hexshift("profile", source, *flags, "--csv", tmp_path / "cells.csv", code=3)
+    assert re.fullmatch(r"[\w.,\n]+", (tmp_path / "cells.csv").read_text())
     browser.open(page)
     shown = browser.one("body").text
-    assert all(name in shown for name in [*names, source.name, "<u id=d>"])
+    assert all(name in shown for name in [*names, source.name, asset])
     assert browser.all("#a, #b, #c, #d") == []
     assert not browser.one("#traffic-card").is_displayed()
 
