@@ -1,5 +1,6 @@
 #include "layout/layout_json.h"
 
+#include "base/json.h"
 #include "layout/cell_text.h"
 #include "layout/salts.h"
 
@@ -135,8 +136,7 @@ hxs_status hxs_layout_from_object(hxs_layout *out, const json_t *object, hxs_err
 
 hxs_status hxs_layout_to_json(char **out, const hxs_layout *layout, hxs_error *err) {
     json_auto_t *object = hxs_layout_to_object(layout);
-    *out = json_dumps(object, JSON_COMPACT);
-    return *out ? HXS_OK : HXS_FAIL_MEMORY(err);
+    return hxs_json_dump(out, object, JSON_COMPACT, err);
 }
 
 hxs_status hxs_layout_from_json(hxs_layout *out, const char *json, size_t length, hxs_error *err) {

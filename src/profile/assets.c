@@ -2,8 +2,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/sort.h"
 #include "profile/loads.h"
-#include "profile/sort.h"
 #include "profile/verdict.h"
 
 /* Hops need each asset's events in order of time, so they are counted on this many events. */
@@ -27,7 +27,7 @@ static hxs_status pick_assets(picking *pick, size_t *picked_events, const hxs_ta
         hxs_span name = hxs_asset_name(&pick->study->profile->assets, asset);
         result->assets.count += name.size > 0;
         if (name.size > 0 && assets->counters[asset].total > 1)
-            ranked[count++] = (hxs_pair){XXH3_64bits(name.data, name.size), asset};
+            ranked[count++] = (hxs_pair){XXH3_64bits(name.data, name.size), .value = asset};
     }
     HXS_TRY(hxs_sort_pairs(ranked, count, err));
     size_t wanted = HXS_MAX((size_t)result->events / EVENTS_PER_SIGHTING, MIN_SIGHTINGS);

@@ -1,8 +1,8 @@
 /* The figures of one resolution. */
 #include <h3/h3api.h>
 
+#include "base/sort.h"
 #include "profile/loads.h"
-#include "profile/sort.h"
 
 #define NULL_ISLAND_RANK 10
 #define LOOK_AHEAD 32
@@ -124,7 +124,7 @@ static hxs_status keep_cells(hxs_resolution_profile *row, const hxs_level *level
     HXS_AUTO_FREE hxs_pair *order = NULL;
     HXS_TRY(HXS_NEW_UNSET(order, level->count, err));
     for (size_t n = 0; n < level->count; n++)
-        order[n] = (hxs_pair){level->cells[n], n};
+        order[n] = (hxs_pair){level->cells[n], .value = n};
     HXS_TRY(hxs_sort_pairs(order, level->count, err));
     HXS_TRY(HXS_NEW_UNSET(row->cells, level->count, err));
     for (size_t n = 0; n < level->count; n++) {

@@ -3,7 +3,7 @@
 #define HXS_SHARES_H
 
 #include "base/map.h"
-#include "profile/sort.h"
+#include "base/sort.h"
 
 /* The key sorts by where, then by asset. The value is the number of events. */
 typedef hxs_pair hxs_share;
@@ -37,7 +37,7 @@ static inline hxs_status hxs_shares_add(hxs_shares *shares, uint32_t *hint, uint
         return HXS_OK;
     }
     HXS_TRY(HXS_GROW(shares->items, shares->capacity, shares->count + 1, err));
-    shares->items[shares->count] = (hxs_share){key, events};
+    shares->items[shares->count] = (hxs_share){key, .value = events};
     return hxs_map_put(&shares->index, key, shares->count++, err);
 }
 

@@ -1,6 +1,6 @@
 #include "profile/timeline.h"
 
-#include "profile/sort.h"
+#include "base/sort.h"
 
 hxs_status hxs_timeline_order(hxs_timeline *out, const hxs_journal *journal, hxs_error *err) {
     size_t count = journal->window_count;
@@ -10,7 +10,8 @@ hxs_status hxs_timeline_order(hxs_timeline *out, const hxs_journal *journal, hxs
     HXS_AUTO_FREE hxs_pair *order = NULL;
     HXS_TRY(HXS_NEW_UNSET(order, count, err));
     for (size_t n = 0; n < count; n++)
-        order[n] = (hxs_pair){(uint64_t)journal->windows[n].last_us + (UINT64_C(1) << 63), n};
+        order[n] =
+            (hxs_pair){(uint64_t)journal->windows[n].last_us + (UINT64_C(1) << 63), .value = n};
     HXS_TRY(hxs_sort_pairs(order, count, err));
     HXS_TRY(HXS_NEW_UNSET(out->windows, count, err));
     hxs_window *windows = out->windows;

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/buffer.h"
-#include "profile/sort.h"
+#include "base/sort.h"
 #include "report/page.h"
 
 /* Neighbouring cells take about 25 bytes each. Scattered ones take more, so fewer are drawn. */
