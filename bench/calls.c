@@ -40,7 +40,7 @@ static source *open_file(const char **path, unsigned wanted) {
     options.wanted = wanted;
     options.threads = 1;
     source *from;
-    check(source_open(&from, &options, &error));
+    check(file_source_open(&from, &options, &error));
     return from;
 }
 

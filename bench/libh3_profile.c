@@ -54,7 +54,7 @@ static hxs_status read_events(const char *path, hxs_error *err) {
     options.files = (text_list){&path, 1};
     options.wanted = SOURCE_TIME;
     HXS_AUTO(source_close) source *from = NULL;
-    HXS_TRY(source_open(&from, &options, err));
+    HXS_TRY(file_source_open(&from, &options, err));
     for (size_t capacity = 0;;) {
         source_batch batch;
         HXS_TRY(source_next(from, &batch, err));

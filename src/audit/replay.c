@@ -4,6 +4,7 @@
 #include "audit/audit.h"
 #include "base/quantity.h"
 #include "console/console.h"
+#include "kafka/topic_source.h"
 #include "source/source_report.h"
 #include "state/fields.h"
 

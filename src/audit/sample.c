@@ -2,6 +2,7 @@
 
 #include "base/quantity.h"
 #include "console/console.h"
+#include "kafka/topic_source.h"
 #include "source/source_report.h"
 
 void sample_free(sample *events) {

@@ -1,4 +1,6 @@
 /* A topic as a source: read once, to the end that it has now, in no group. */
+#include "kafka/topic_source.h"
+
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -219,7 +221,7 @@ static hxs_status describe_topic(topic_source *from, hxs_error *err) {
     return HXS_OK;
 }
 
-hxs_status topic_source_open(source **out, const source_options *options, hxs_error *err) {
+static hxs_status topic_source_open(source **out, const source_options *options, hxs_error *err) {
     static const source_calls calls = {next, release, info, progress, close_source};
     topic_source *from;
     HXS_TRY(HXS_NEW(from, 1, err));
@@ -242,4 +244,14 @@ hxs_status topic_source_open(source **out, const source_options *options, hxs_er
     *out = opened;
     opened = NULL;
     return HXS_OK;
+}
+
+hxs_status source_open(source **out, const source_options *options, hxs_error *err) {
+    const kafka_options *kafka = &options->kafka;
+    if (!kafka->topic && !kafka->brokers)
+        return file_source_open(out, options, err);
+    if (options->files.count)
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "name either files, or a topic with -b and -t, not both");
+    return topic_source_open(out, options, err);
 }

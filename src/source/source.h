@@ -96,10 +96,8 @@ struct source {
     const source_calls *calls;
 };
 
-/* The options must outlive the source. A topic is read to the end that it has now, in no group. */
-hxs_status source_open(source **out, const source_options *options, hxs_error *err);
+/* The options must outlive the source. */
 hxs_status file_source_open(source **out, const source_options *options, hxs_error *err);
-hxs_status topic_source_open(source **out, const source_options *options, hxs_error *err);
 
 /* The next batch, or one with no events at the end. Several threads may call this at once, and
  * each may hold several batches. Every batch with events goes back through source_release(). */

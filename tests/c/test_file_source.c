@@ -102,7 +102,7 @@ static void open_text(opened *file, const char *text, int repeats, source_option
     file->operand = file->path;
     file->options = options;
     file->options.files = (text_list){&file->operand, 1};
-    assert_ok(source_open(&file->from, &file->options, &test_error));
+    assert_ok(file_source_open(&file->from, &file->options, &test_error));
     assert_ok(source_next(file->from, &file->batch, &test_error));
 }
 

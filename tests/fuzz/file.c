@@ -19,7 +19,7 @@ static void read_rows(const char *path, size_t variant) {
     options.lon = variant % 5 ? NULL : "2";
     HXS_AUTO(source_close) source *from = NULL;
     hxs_error err;
-    hxs_status status = source_open(&from, &options, &err);
+    hxs_status status = file_source_open(&from, &options, &err);
     int64_t rejected = 0, offset = 0;
     for (source_batch batch; !status && !(status = source_next(from, &batch, &err));) {
         const hxs_events *events = &batch.events;

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/salt_column.h"
+#include "kafka/topic_source.h"
 #include "source/source_report.h"
 
 #define NO_RESOLUTION (-1)

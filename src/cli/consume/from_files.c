@@ -3,6 +3,7 @@
 
 #include "cli/consume/consume.h"
 #include "console/console.h"
+#include "kafka/topic_source.h"
 #include "source/source_report.h"
 #include "store/checkpoints.h"
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "console/console.h"
+#include "kafka/topic_source.h"
 #include "profile/jobs.h"
 #include "profile/verdict.h"
 
