@@ -1,5 +1,7 @@
 #include "base/base.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -106,4 +108,13 @@ void hxs_sleep_us(int64_t duration_us) {
 const char *hxs_temp_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";
+}
+
+int hxs_temp_file(void) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/hexshift-XXXXXX", hxs_temp_folder());
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0)
+        unlink(path);
+    return descriptor;
 }

@@ -121,4 +121,7 @@ void hxs_sleep_us(int64_t duration_us);
 
 const char *hxs_temp_folder(void);
 
+/* Opens a file there that has no name, so it is gone however the process ends. As open() fails. */
+int hxs_temp_file(void);
+
 #endif
