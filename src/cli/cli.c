@@ -22,8 +22,13 @@ hxs_status cli_print_json(json_t *value, hxs_error *err) {
 }
 
 hxs_status cli_flush(hxs_error *err) {
+    return cli_write(hxs_span_of(""), err);
+}
+
+hxs_status cli_write(hxs_span bytes, hxs_error *err) {
     errno = 0;
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if (fwrite(bytes.data, 1, bytes.size, stdout) == bytes.size && fflush(stdout) == 0 &&
+        !ferror(stdout))
         return HXS_OK;
     return HXS_FAIL(err, HXS_ERR_IO,
                     "could not write the output%s%s. Check the disk or the pipe that takes it",

@@ -17,6 +17,9 @@ hxs_status cli_print_json(json_t *value, hxs_error *err);
 /* Fails if any of the output so far could not be written. */
 hxs_status cli_flush(hxs_error *err);
 
+/* The same, after adding the bytes to it. */
+hxs_status cli_write(hxs_span bytes, hxs_error *err);
+
 /* Standard input, and a topic that is followed, go on until Ctrl-C. */
 bool cli_source_has_end(const source_options *options);
 

@@ -209,10 +209,11 @@ static hxs_status find_time(column_choice *choice, text_list names, const char *
 }
 
 static hxs_status find_roles(column_choice *choice, const char **defaults, text_list names,
-                             const source_options *options, hxs_error *err) {
+                             unsigned traits, const source_options *options, hxs_error *err) {
     HXS_TRY(find_role(choice, names, ROLE_LAT, options->lat, err));
     HXS_TRY(find_role(choice, names, ROLE_LON, options->lon, err));
-    if (choice->index[ROLE_LAT] == choice->index[ROLE_LON])
+    if (columns_share_position(choice) &&
+        !(traits & COLUMNS_POINTS && options->lat && options->lon))
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "column \"%.100s\" cannot be both the latitude and the longitude. Name two "
                         "columns with --lat and --lon",
@@ -256,17 +257,17 @@ static hxs_status keep_names(column_choice *choice, const char *const *names, hx
     return hxs_buffer_take(&choice->time_label, &label, err);
 }
 
-hxs_status columns_choose(column_choice *out, text_list names, bool open_ended,
+hxs_status columns_choose(column_choice *out, text_list names, unsigned traits,
                           const source_options *options, hxs_error *err) {
     *out = (column_choice){ROLE_FIELDS + (options->schema ? options->schema->field_count : 0)};
     for (size_t role = 0; role < ROLE_LIMIT; role++)
         out->index[role] = NO_COLUMN;
     const char *chosen[ROLE_LIMIT] = {0};
-    HXS_TRY(find_roles(out, chosen, names, options, err));
+    HXS_TRY(find_roles(out, chosen, names, traits, options, err));
     for (size_t role = 0; role < out->count; role++) {
         if (out->index[role] != NO_COLUMN)
             chosen[role] = names.items[out->index[role]];
-        else if (!open_ended)
+        else if (!(traits & COLUMNS_OPEN_ENDED))
             chosen[role] = NULL;
     }
     return keep_names(out, chosen, err);

@@ -28,15 +28,26 @@ typedef struct {
     char *time_label;       /* the time column, or "DATE,TIME", or NULL */
 } column_choice;
 
+/* What a kind of input can do. */
+enum {
+    /* Later records may have more paths, so event_id, the tiles and the fields get a name even
+     * where they have no index. */
+    COLUMNS_OPEN_ENDED = 1,
+    COLUMNS_POINTS = 2, /* --lat and --lon may both name one column, of points */
+};
+
 /* `names` are a header's cells, or the dotted paths in some JSON records. Fails, naming the
  * candidates and the flag, if a position or a column that a flag names is missing, or if several
- * could be meant. With `open_ended`, later records may have more paths, so event_id, the tiles
- * and the fields get a name even where they have no index. */
-hxs_status columns_choose(column_choice *out, text_list names, bool open_ended,
+ * could be meant. */
+hxs_status columns_choose(column_choice *out, text_list names, unsigned traits,
                           const source_options *options, hxs_error *err);
 void column_choice_free(column_choice *choice);
 
 hxs_status column_choice_copy(column_choice *out, const column_choice *choice, hxs_error *err);
+
+static inline bool columns_share_position(const column_choice *choice) {
+    return choice->index[ROLE_LAT] == choice->index[ROLE_LON];
+}
 
 /* Whether the names have a latitude and a longitude, and the index of a candidate for each. */
 bool columns_find_position(int index[2], text_list names, const source_options *options);

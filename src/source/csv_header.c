@@ -5,6 +5,7 @@
 
 #include "source/byte_search.h"
 #include "source/degrees.h"
+#include "source/points.h"
 
 enum { MOST_LINES = 500 };
 
@@ -23,10 +24,12 @@ typedef struct {
     const source_options *options;
     hxs_buffer *sample;
     char newline;
-    csv_record record;   /* the line that was split last */
-    size_t numbers[2];   /* --lat and --lon, if they are both numbers */
-    sample_line header;  /* the last line with names for both */
-    int positions[2];    /* where those names are */
+    csv_record record;       /* the line that was split last */
+    size_t numbers[2];       /* --lat and --lon, if they are both numbers */
+    sample_line header;      /* the last line with names for both */
+    int positions[2];        /* where those names are */
+    sample_line first_point; /* if no line has such names: the first below `header` with a point */
+    bool saw_point;
     sample_line data;    /* the first line that looks like a row */
     sample_line above;   /* the last line with several cells before that one */
     sample_line opening; /* the first line that is not blank */
@@ -56,8 +59,22 @@ static bool is_number_at(const csv_record *record, size_t index) {
             !isnan(degrees_parse(csv_value(record->cells[index], NULL), "EW")));
 }
 
+static bool holds_numbers(const csv_record *record) {
+    for (size_t i = 0; i < record->count; i++)
+        if (is_number_at(record, i))
+            return true;
+    return false;
+}
+
+static bool is_point_at(const csv_record *record, size_t index) {
+    return index < record->count &&
+           !isnan(point_degrees(csv_value(record->cells[index], NULL), POINT_LAT));
+}
+
 static bool looks_like_row(const header_search *search) {
     const csv_record *record = &search->record;
+    if (search->numbers[0] && search->numbers[0] == search->numbers[1])
+        return is_point_at(record, search->numbers[0] - 1);
     if (search->numbers[0])
         return is_number_at(record, search->numbers[0] - 1) &&
                is_number_at(record, search->numbers[1] - 1);
@@ -67,10 +84,40 @@ static bool looks_like_row(const header_search *search) {
     return numbers == 2;
 }
 
+/* Whether the cell could name a column of shapes, and its line holds no value. */
+static bool names_shapes(const csv_record *record, size_t index) {
+    hxs_span name = index < record->count ? csv_value(record->cells[index], NULL) : hxs_span_of("");
+    return !rows_means_missing(name) && !memchr(name.data, '(', name.size) &&
+           !memmem(name.data, name.size, " EMPTY", strlen(" EMPTY")) && !holds_numbers(record);
+}
+
+/* Where no line has named a position, a point in the line just split shows where the header is. */
+static void look_for_points(header_search *search, sample_line row) {
+    const sample_line *first = &search->first_point;
+    if (search->options->lat || search->options->lon ||
+        (first->found ? first->width >= row.width : search->header.found))
+        return;
+    size_t index = 0;
+    while (index < row.width && !is_point_at(&search->record, index))
+        index++;
+    if (index == row.width)
+        return;
+    search->saw_point = true;
+    for (size_t start = 0; start < row.start;) {
+        sample_line line = split_line(search, start, row.separator);
+        if (names_shapes(&search->record, index)) {
+            search->header = line;
+            search->first_point = row;
+        }
+        start = line.next;
+    }
+    split_line(search, row.start, row.separator);
+}
+
 /* Tries the line at `start` with each separator, as a header and as a row. */
 static hxs_status weigh_line(size_t *next, header_search *search, size_t start, hxs_error *err) {
     sample_line widest = {0};
-    bool was_row = search->data.found;
+    bool was_row = search->data.found, saw_point = search->saw_point;
     for (const char *separator = separators; *separator; separator++) {
         /* Spaces separate only where nothing else does. */
         if (*separator == ' ' && (widest.width > 1 || search->header.found))
@@ -82,6 +129,8 @@ static hxs_status weigh_line(size_t *next, header_search *search, size_t start, 
             *next = line.next;
             return HXS_OK;
         }
+        if (!saw_point)
+            look_for_points(search, line);
         if (line.width < 2)
             continue;
         if (!search->data.found && looks_like_row(search))
@@ -110,13 +159,17 @@ static bool confirms_header(header_search *search, size_t start) {
     if (!search->header.found)
         return false;
     split_line(search, start, search->header.separator);
+    if (search->positions[0] == search->positions[1])
+        return is_point_at(&search->record, (size_t)search->positions[0]);
     return is_number_at(&search->record, (size_t)search->positions[0]) &&
            is_number_at(&search->record, (size_t)search->positions[1]);
 }
 
 static hxs_status search_lines(header_search *search, reader_input *file, hxs_error *err) {
     size_t start = 0;
-    for (int line = 0; line < MOST_LINES && !(search->numbers[0] && search->data.found); line++) {
+    for (int line = 0; line < MOST_LINES && !search->first_point.found &&
+                       !(search->numbers[0] && search->data.found);
+         line++) {
         hxs_buffer *sample = search->sample;
         while (!memchr(sample->data + start, search->newline, sample->size - start) &&
                !input_ended(file->in))
@@ -166,10 +219,7 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
     if (header->found) {
         bool by_place = !search->header.found && data.found;
         *header = split_line(search, header->start, by_place ? data.separator : header->separator);
-        bool holds_numbers = false;
-        for (size_t i = 0; i < header->width; i++)
-            holds_numbers |= is_number_at(&search->record, i);
-        if (!by_place || (header->width >= data.width && !holds_numbers))
+        if (!by_place || (header->width >= data.width && !holds_numbers(&search->record)))
             return list_cells(names, &search->record, err);
         /* It is a row without a position, or a title. */
         if (header->width == data.width)
@@ -186,6 +236,23 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
         char name[32];
         int length = snprintf(name, sizeof name, "column %zu", i + 1);
         HXS_TRY(name_list_add(names, (hxs_span){name, (size_t)length}, err));
+    }
+    return HXS_OK;
+}
+
+/* Names the column of points, as the user would with --lat and --lon. */
+static hxs_status choose_points(source_options *options, text_list names, header_search *search,
+                                hxs_error *err) {
+    split_line(search, search->first_point.start, search->first_point.separator);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!is_point_at(&search->record, i))
+            continue;
+        if (options->lat)
+            return HXS_FAIL(err, HXS_ERR_INPUT,
+                            "both \"%.100s\" and \"%.100s\" hold points. Give one of them to both "
+                            "--lat and --lon",
+                            options->lat, names.items[i]);
+        options->lat = options->lon = names.items[i];
     }
     return HXS_OK;
 }
@@ -208,7 +275,10 @@ hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hx
     if (search.record.overflow)
         return HXS_FAIL(err, HXS_ERR_LIMIT, "it has over %d columns; leave some out",
                         CSV_MOST_COLUMNS);
-    HXS_TRY(columns_choose(&from->columns, names.list, false, options, err));
+    source_options chosen = *options;
+    if (search.first_point.found)
+        HXS_TRY(choose_points(&chosen, names.list, &search, err));
+    HXS_TRY(columns_choose(&from->columns, names.list, COLUMNS_POINTS, &chosen, err));
     *dialect = (csv_dialect){header.separator, search.newline};
     *width = header.width;
     hxs_buffer *pending = &file->pending;

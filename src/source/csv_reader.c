@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "source/csv_header.h"
+#include "source/points.h"
 
 typedef struct {
     reader base;
@@ -63,8 +64,11 @@ static hxs_status check_for_header(bool *is_header, const csv_reader *csv, const
     return HXS_OK;
 }
 
-static inline bool starts_like_number(hxs_span text) {
-    return text.size && *text.data >= '-' && *text.data <= '9';
+/* A number, or a point. */
+static inline bool looks_like_position(hxs_span text) {
+    return text.size &&
+           ((*text.data >= '-' && *text.data <= '9') ||
+            (text.size > 5 && !memcmp(text.data, "POINT", 5) && text.data[text.size - 1] == ')'));
 }
 
 static inline hxs_status add_record(const csv_reader *csv, const csv_record *record,
@@ -77,7 +81,7 @@ static inline hxs_status add_record(const csv_reader *csv, const csv_record *rec
         values[role] =
             index < record->count ? csv_value(record->cells[index], &scratch) : (hxs_span){"", 0};
     }
-    if (!starts_like_number(values[ROLE_LAT])) {
+    if (!looks_like_position(values[ROLE_LAT])) {
         bool is_header;
         HXS_TRY(check_for_header(&is_header, csv, record, place->line, err));
         if (is_header || csv_is_blank(record))
@@ -88,7 +92,7 @@ static inline hxs_status add_record(const csv_reader *csv, const csv_record *rec
     else if (unfinished && record->count < csv->width && record->count <= csv->used_width)
         rows_reject(rows, FAULT_CUT_SHORT, place);
     else
-        rows_add(rows, values, place);
+        rows_add_text(rows, values, place);
     return HXS_OK;
 }
 

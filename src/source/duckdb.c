@@ -10,6 +10,8 @@ struct duckdb {
 static hxs_status fail_with(const char *message, hxs_error *err) {
     if (!message)
         message = "DuckDB failed";
+    if (strstr(message, "Out of Memory") || strstr(message, "bad_alloc"))
+        return HXS_FAIL_MEMORY(err);
     return HXS_FAIL(err, HXS_ERR_IO, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
@@ -53,17 +55,7 @@ void duckdb_stop(duckdb **database) {
     *database = NULL;
 }
 
-void duckdb_quote(hxs_buffer *sql, const char *text, char quote) {
-    hxs_buffer_add(sql, &quote, 1);
-    for (; *text; text++) {
-        if (*text == quote)
-            hxs_buffer_add(sql, text, 1);
-        hxs_buffer_add(sql, text, 1);
-    }
-    hxs_buffer_add(sql, &quote, 1);
-}
-
-static void end_query(duckdb_rows *rows) {
+void duckdb_rows_end(duckdb_rows *rows) {
     if (rows->schema.release)
         rows->schema.release(&rows->schema);
     if (rows->stream.release)
@@ -98,7 +90,7 @@ hxs_status duckdb_run(duckdb *database, const char *sql, hxs_error *err) {
 }
 
 hxs_status duckdb_select(duckdb_rows *rows, duckdb *database, const char *sql, hxs_error *err) {
-    end_query(rows);
+    duckdb_rows_end(rows);
     if (!rows->statement.private_driver)
         HXS_TRY(connect(rows, database, err));
     HXS_TRY(execute(rows, sql, &rows->stream, err));
@@ -116,7 +108,7 @@ hxs_status duckdb_rows_next(struct ArrowArray *out, duckdb_rows *rows, hxs_error
 
 void duckdb_rows_close(duckdb_rows *rows) {
     HXS_AUTO(release_error) struct AdbcError error = {0};
-    end_query(rows);
+    duckdb_rows_end(rows);
     if (rows->statement.private_driver)
         AdbcStatementRelease(&rows->statement, &error);
     if (rows->connection.private_driver)

@@ -4,7 +4,7 @@
 
 #include <arrow-adbc/adbc.h>
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 typedef struct duckdb duckdb;
 
@@ -14,9 +14,6 @@ void duckdb_stop(duckdb **database);
 
 /* Runs a statement that has no result. */
 hxs_status duckdb_run(duckdb *database, const char *sql, hxs_error *err);
-
-/* Adds the text to a statement as a string (with ') or as a name (with "). */
-void duckdb_quote(hxs_buffer *sql, const char *text, char quote);
 
 /* A query on a connection of its own. Starts zeroed, and must not move. */
 typedef struct {
@@ -31,6 +28,9 @@ hxs_status duckdb_select(duckdb_rows *rows, duckdb *database, const char *sql, h
 
 /* The next rows, in order. Their `release` is NULL at the end. */
 hxs_status duckdb_rows_next(struct ArrowArray *out, duckdb_rows *rows, hxs_error *err);
+
+/* Ends the query, and keeps the connection. */
+void duckdb_rows_end(duckdb_rows *rows);
 void duckdb_rows_close(duckdb_rows *rows);
 
 #endif

@@ -4,13 +4,8 @@
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
-#include <sys/stat.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "base/map.h"
-#include "source/input.h"
 
 typedef struct {
     file_list *files;
@@ -27,7 +22,8 @@ static hxs_status add_file(expansion *found, const char *path, const struct stat
     }
     HXS_TRY(hxs_map_put(&found->seen, identity, 0, err));
     HXS_TRY(HXS_GROW(files->items, files->capacity, files->count + 1, err));
-    listed_file file = {strdup(path), S_ISREG(facts->st_mode) ? facts->st_size : -1};
+    listed_file file = {strdup(path), S_ISREG(facts->st_mode) ? facts->st_size : -1, facts->st_ino,
+                        facts->st_mtim};
     if (!file.path)
         return HXS_FAIL_MEMORY(err);
     files->items[files->count++] = file;
@@ -126,23 +122,19 @@ void file_list_free(file_list *files) {
     free(files->items);
 }
 
-const char *listed_file_name(const listed_file *file) {
-    return strcmp(file->path, "-") ? file->path : "standard input";
+file_change listed_file_change(const listed_file *file, int descriptor) {
+    struct stat now;
+    if (file->size < 0)
+        return FILE_SAME;
+    if (fstat(descriptor, &now) != 0)
+        return FILE_CHANGED;
+    if (now.st_size > file->size && now.st_ino == file->inode)
+        return FILE_GROWN;
+    bool is_same = now.st_size == file->size && now.st_mtim.tv_sec == file->modified.tv_sec &&
+                   now.st_mtim.tv_nsec == file->modified.tv_nsec;
+    return is_same ? FILE_SAME : FILE_CHANGED;
 }
 
-hxs_status listed_file_hash(uint64_t hash[2], const listed_file *file, hxs_error *err) {
-    enum { BLOCK_BYTES = 256 << 10 };
-    HXS_AUTO(input_close) input *in = NULL;
-    HXS_AUTO(hxs_buffer_free) hxs_buffer block = {0};
-    HXS_TRY(input_open(&in, file->path, file->size, err));
-    XXH3_state_t state;
-    XXH3_128bits_reset(&state);
-    for (; !input_ended(in); block.size = 0) {
-        HXS_TRY(input_read(in, &block, BLOCK_BYTES, err));
-        XXH3_128bits_update(&state, block.data, block.size);
-    }
-    XXH128_hash_t digest = XXH3_128bits_digest(&state);
-    hash[0] = digest.high64;
-    hash[1] = digest.low64;
-    return HXS_OK;
+const char *listed_file_name(const listed_file *file) {
+    return strcmp(file->path, "-") ? file->path : "standard input";
 }

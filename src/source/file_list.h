@@ -2,11 +2,15 @@
 #ifndef HXS_SOURCE_FILE_LIST_H
 #define HXS_SOURCE_FILE_LIST_H
 
+#include <sys/stat.h>
+
 #include "source/source.h"
 
 typedef struct {
     char *path;
     int64_t size; /* -1 for standard input and other pipes, which can be read only once */
+    ino_t inode;
+    struct timespec modified;
 } listed_file;
 
 /* Starts zeroed. */
@@ -20,10 +24,12 @@ typedef struct {
 hxs_status file_list_expand(file_list *files, text_list operands, hxs_error *err);
 void file_list_free(file_list *files);
 
+typedef enum { FILE_SAME, FILE_GROWN, FILE_CHANGED } file_change;
+
+/* How the open file differs from the one that was listed. A pipe never does. */
+file_change listed_file_change(const listed_file *file, int descriptor);
+
 /* For people. */
 const char *listed_file_name(const listed_file *file);
-
-/* A hash of the contents after decompression, which also proves that those are whole. */
-hxs_status listed_file_hash(uint64_t hash[2], const listed_file *file, hxs_error *err);
 
 #endif

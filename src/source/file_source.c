@@ -2,27 +2,25 @@
  * the piece that it cut, so one caller gets the rows in order and several share the work. */
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "profile/jobs.h"
+#include "source/file_identity.h"
+#include "source/file_queue.h"
 
-#include "source/file_list.h"
-#include "source/reader.h"
+enum { NOTE_SIZE = 512 };
 
-enum { MOST_NOTES = 8, NOTE_SIZE = 512 };
-
-/* How a file is known to the store. */
+/* The files that the user should hear one thing about. */
 typedef struct {
-    char id_prefix[24];
-    char partition[128];
-} file_identity;
+    size_t count, first;
+    char text[NOTE_SIZE];
+} file_note;
 
 typedef struct file_batch {
     struct file_batch *next_spare;
     reader *from;
     bool is_first;
+    size_t turn;
     file_piece piece;
     row_batch rows;
 } file_batch;
@@ -34,12 +32,12 @@ typedef struct {
     file_identity *identities; /* NULL unless ids or offsets are wanted */
     const char **partitions;
     row_rules rules;
+    file_queue queue;
     char name[NOTE_SIZE];
     double total_bytes; /* negative with a pipe */
     _Atomic double progress;
 
     pthread_mutex_t cutting; /* guards this group, and may be held while a pipe is silent */
-    duckdb *database;
     size_t next_file;
     reader *current;
     bool current_is_new;
@@ -51,24 +49,33 @@ typedef struct {
     file_batch *spares;
     size_t parsing;
     bool all_cut;
+    size_t pieces_cut, pieces_released;
+    pthread_cond_t turn_passed;
     hxs_error failure;
     row_tally tally;
     source_info info;
     source_rejection rejections[FAULT_COUNT];
-    const char *notes[MOST_NOTES];
-    char note_texts[MOST_NOTES][NOTE_SIZE];
+    file_note empty, grown;
+    const char *notes[3];
 } file_source;
 
-HXS_PRINTF(2) static void add_note(file_source *self, const char *format, ...) {
+static void name_files(char out[NOTE_SIZE], const file_list *files, size_t first, size_t count,
+                       const char *ending) {
+    const char *name = listed_file_name(&files->items[first]);
+    if (count > 1)
+        snprintf(out, NOTE_SIZE, "%.400s and %zu more%s", name, count - 1, ending);
+    else
+        snprintf(out, NOTE_SIZE, "%.400s%s", name, ending);
+}
+
+static void add_note(file_source *self, file_note *note, size_t index, const char *one,
+                     const char *several) {
     pthread_mutex_lock(&self->totals);
-    size_t count = self->info.note_count;
-    if (count < MOST_NOTES) {
-        va_list arguments;
-        va_start(arguments, format);
-        vsnprintf(self->note_texts[count], NOTE_SIZE, format, arguments);
-        va_end(arguments);
-        self->notes[self->info.note_count++] = self->note_texts[count];
+    if (note->count++ == 0) {
+        note->first = index;
+        self->notes[self->info.note_count++] = note->text;
     }
+    name_files(note->text, &self->files, note->first, note->count, note->count > 1 ? several : one);
     pthread_mutex_unlock(&self->totals);
 }
 
@@ -88,12 +95,6 @@ static hxs_status in_file(hxs_status status, const file_source *self, size_t ind
     if (status != HXS_OK)
         hxs_error_prefix(err, "%s", listed_file_name(&self->files.items[index]));
     return status;
-}
-
-static hxs_status open_file(reader **out, file_source *self, size_t index, hxs_error *err) {
-    const listed_file *file = &self->files.items[index];
-    return in_file(reader_open(out, file->path, file->size, self->options, &self->database, err),
-                   self, index, err);
 }
 
 /* The first file's columns stand for all, so each other file must have the ones that matter. */
@@ -118,11 +119,11 @@ static hxs_status compare_columns(file_source *self, const column_choice *column
 static hxs_status open_next_file(file_source *self, hxs_error *err) {
     while (!self->current && self->next_file < self->files.count) {
         size_t index = self->next_file++;
-        HXS_TRY(open_file(&self->current, self, index, err));
+        HXS_TRY(in_file(file_queue_take(&self->current, &self->queue, err), self, index, err));
         self->current_is_new = true;
         if (self->current)
             return compare_columns(self, &self->current->columns, index, err);
-        add_note(self, "%s is empty", listed_file_name(&self->files.items[index]));
+        add_note(self, &self->empty, index, " is empty", " are empty");
     }
     return HXS_OK;
 }
@@ -147,6 +148,7 @@ static hxs_status cut_piece(file_source *self, file_batch *batch, hxs_error *err
     self->all_cut = !self->current || (piece->is_last && self->next_file == self->files.count);
     if ((batch->from = self->current)) {
         self->parsing++;
+        batch->turn = self->pieces_cut++;
         batch->from->users += !piece->is_last;
     }
     pthread_mutex_unlock(&self->totals);
@@ -160,6 +162,9 @@ static hxs_status cut_piece(file_source *self, file_batch *batch, hxs_error *err
         self->progress =
             (self->done_bytes + size * (piece->is_last ? 1 : piece->progress)) / self->total_bytes;
     if (piece->is_last) {
+        if (input_has_grown(self->current->file.in))
+            add_note(self, &self->grown, index, " grew meanwhile, and its new rows were not read",
+                     " grew meanwhile, and their new rows were not read");
         self->current = NULL;
         self->done_bytes += size;
     }
@@ -193,11 +198,13 @@ static void file_batch_free(file_batch *batch) {
 /* Reads ahead, through every file that can be read twice, to the first date that shows whether
  * the day or the month comes first. */
 static hxs_status look_for_date_order(file_source *self, hxs_error *err) {
+    HXS_AUTO(file_queue_free) file_queue own;
+    HXS_TRY(file_queue_init(&own, &self->files, self->options, err));
     HXS_AUTO(file_batch_free) file_batch batch = {0};
     for (size_t i = 0; i < self->files.count && self->rules.date_order == HXS_ORDER_UNKNOWN; i++) {
         HXS_AUTO(reader_close) reader *from = NULL;
         if (self->files.items[i].size >= 0)
-            HXS_TRY(open_file(&from, self, i, err));
+            HXS_TRY(in_file(reader_open(&from, &own.context, i, err), self, i, err));
         batch.from = from;
         batch.piece.first.partition = (int32_t)i;
         for (bool more = from; more && self->rules.date_order == HXS_ORDER_UNKNOWN;) {
@@ -227,6 +234,17 @@ static hxs_status refuse_day_numbers(const hxs_events *events, hxs_error *err) {
                     : HXS_OK;
 }
 
+static hxs_status refuse_non_points(const file_batch *batch, hxs_error *err) {
+    const row_tally *tally = &batch->rows.tally;
+    if (!columns_share_position(&batch->from->columns) || tally->accepted ||
+        !tally->faults[FAULT_NOT_A_NUMBER].count)
+        return HXS_OK;
+    return HXS_FAIL(err, HXS_ERR_INPUT,
+                    "column \"%.100s\" holds no points such as POINT (-97.75 30.25). Name two "
+                    "columns with --lat and --lon",
+                    batch->from->columns.name[ROLE_LAT]);
+}
+
 static hxs_status read_piece(hxs_events *events, file_source *self, file_batch *batch,
                              hxs_error *err) {
     const row_tally *tally = &batch->rows.tally;
@@ -239,9 +257,11 @@ static hxs_status read_piece(hxs_events *events, file_source *self, file_batch *
         HXS_TRY(parse_piece(events, self, batch, err));
     }
     /* A file that is misread shows it at its start, before any of it is handed on. */
-    if (batch->is_first)
-        HXS_TRY(in_file(refuse_day_numbers(events, err), self, (size_t)batch->piece.first.partition,
-                        err));
+    if (batch->is_first) {
+        size_t index = (size_t)batch->piece.first.partition;
+        HXS_TRY(in_file(refuse_non_points(batch, err), self, index, err));
+        HXS_TRY(in_file(refuse_day_numbers(events, err), self, index, err));
+    }
     if (batch->is_first || tally->faults[FAULT_AMBIGUOUS_DATE].count ||
         tally->faults[FAULT_DATE_ORDER].count)
         return tally_judge(tally, false, write_place, &self->files, err);
@@ -275,11 +295,29 @@ static void release_batch(source *base, source_batch *out) {
     if (!batch)
         return;
     file_piece_clear(&batch->piece);
+    bool had_turn = batch->from;
     drop_reader(self, &batch->from);
     pthread_mutex_lock(&self->totals);
+    self->pieces_released += had_turn;
+    pthread_cond_broadcast(&self->turn_passed);
     batch->next_spare = self->spares;
     self->spares = batch;
     pthread_mutex_unlock(&self->totals);
+}
+
+static void wait_for_turn(file_source *self, const file_batch *batch) {
+    pthread_mutex_lock(&self->totals);
+    while (self->pieces_released < batch->turn)
+        pthread_cond_wait(&self->turn_passed, &self->totals);
+    pthread_mutex_unlock(&self->totals);
+}
+
+static void lock_cutting(file_source *self) {
+    do {
+        if (pthread_mutex_trylock(&self->cutting) == 0)
+            return;
+    } while (file_queue_open_ahead(&self->queue));
+    pthread_mutex_lock(&self->cutting);
 }
 
 static hxs_status take_piece(source_batch *out, bool *ended, file_source *self, hxs_error *err) {
@@ -292,7 +330,7 @@ static hxs_status take_piece(source_batch *out, bool *ended, file_source *self, 
         HXS_TRY(record_outcome(self, NULL, HXS_NEW(batch, 1, err), err));
     out->owner = batch;
 
-    pthread_mutex_lock(&self->cutting);
+    lock_cutting(self);
     hxs_status status = record_outcome(self, NULL, HXS_OK, err);
     if (status == HXS_OK)
         status = record_outcome(self, NULL, cut_piece(self, batch, err), err);
@@ -300,6 +338,8 @@ static hxs_status take_piece(source_batch *out, bool *ended, file_source *self, 
     *ended = !batch->from;
     if (status == HXS_OK && batch->from)
         status = read_piece(&out->events, self, batch, err);
+    if (batch->from && self->options->wanted & SOURCE_IN_TURN)
+        wait_for_turn(self, batch);
     return record_outcome(self, batch, status, err);
 }
 
@@ -336,48 +376,30 @@ static void close_source(source *base) {
         file_batch_free(batch);
     }
     reader_close(&self->current);
-    duckdb_stop(&self->database);
+    file_queue_free(&self->queue);
     column_choice_free(&self->columns);
     file_list_free(&self->files);
     free(self->identities);
     free(self->partitions);
     pthread_mutex_destroy(&self->cutting);
     pthread_mutex_destroy(&self->totals);
+    pthread_cond_destroy(&self->turn_passed);
     free(self);
 }
 
-/* Ids follow the contents alone. A checkpoint also follows what decides which rows are usable, so
- * that a run with other columns or another range does not pass for a replay. */
-static hxs_status identify_file(file_source *self, size_t index, hxs_error *err) {
+static hxs_status identify_file(void *context, size_t index, hxs_error *err) {
+    file_source *self = context;
     const listed_file *file = &self->files.items[index];
-    const source_options *options = self->options;
     file_identity *identity = &self->identities[index];
-    uint64_t hash[2] = {hxs_entropy()};
-    if (file->size >= 0)
-        HXS_TRY(in_file(listed_file_hash(hash, file, err), self, index, err));
-    snprintf(identity->id_prefix, sizeof identity->id_prefix, "%016" PRIx64 ":", hash[0]);
+    HXS_TRY(in_file(file_identity_hash(identity, file, err), self, index, err));
     if (file->size < 0)
         return HXS_OK;
     HXS_AUTO(reader_close) reader *from = NULL;
-    HXS_TRY(open_file(&from, self, index, err));
-    uint64_t reading = 0;
+    HXS_TRY(in_file(reader_open(&from, &self->queue.context, index, err), self, index, err));
     if (from)
         HXS_TRY(compare_columns(self, &from->columns, index, err));
-    for (size_t role = 0; from && role <= ROLE_ID; role++) {
-        const char *name =
-            role != ROLE_ASSET && from->columns.name[role] ? from->columns.name[role] : "";
-        reading = XXH3_64bits_withSeed(name, strlen(name), reading);
-    }
-    size_t length = (size_t)snprintf(identity->partition, sizeof identity->partition,
-                                     "file:%016" PRIx64 "%016" PRIx64 ":%016" PRIx64, hash[0],
-                                     hash[1], reading);
-    /* Each time range has a checkpoint of its own, since it passes over rows. */
-    if (source_has_range(options))
-        snprintf(identity->partition + length, sizeof identity->partition - length,
-                 "@%" PRId64 "..%" PRId64 "/%d", options->since_us,
-                 options->until_us == HXS_NO_TIME ? INT64_MAX : options->until_us,
-                 options->date_order ? (int)self->rules.date_order : 0);
-    self->partitions[index] = identity->partition;
+    file_identity_name(identity, from ? &from->columns : NULL, &self->rules);
+    self->partitions[index] = identity->checkpoint;
     return HXS_OK;
 }
 
@@ -389,21 +411,20 @@ static hxs_status prepare(file_source *self, hxs_error *err) {
         self->total_bytes =
             files->items[i].size < 0 ? -1 : self->total_bytes + (double)files->items[i].size;
     self->progress = self->total_bytes < 0 ? -1 : 0;
-    int length = snprintf(self->name, sizeof self->name, "%.400s", listed_file_name(files->items));
-    if (files->count > 1)
-        snprintf(self->name + length, sizeof self->name - (size_t)length, " and %zu more",
-                 files->count - 1);
+    name_files(self->name, files, 0, files->count, "");
+    HXS_TRY(file_queue_init(&self->queue, files, self->options, err));
     HXS_TRY(HXS_NEW(self->partitions, files->count, err));
     self->info = (source_info){self->name, .partitions = self->partitions, .notes = self->notes};
     if (files->repeats)
-        add_note(self, "a file that was named more than once is read once");
-    if (self->options->wanted & (SOURCE_ID | SOURCE_OFFSETS)) {
-        HXS_TRY(HXS_NEW(self->identities, files->count, err));
-        self->info.partition_count = files->count;
-        for (size_t i = 0; i < files->count; i++)
-            HXS_TRY(identify_file(self, i, err));
-    }
-    return open_next_file(self, err);
+        self->notes[self->info.note_count++] = "a file that was named more than once is read once";
+    /* This settles the columns, which the threads below only compare. */
+    HXS_TRY(open_next_file(self, err));
+    if (!(self->options->wanted & (SOURCE_ID | SOURCE_OFFSETS)))
+        return HXS_OK;
+    HXS_TRY(HXS_NEW(self->identities, files->count, err));
+    self->info.partition_count = files->count;
+    return hxs_run_jobs(identify_file, self, files->count,
+                        hxs_threads_or_cores((int)self->options->threads), err);
 }
 
 hxs_status file_source_open(source **out, const source_options *options, hxs_error *err) {
@@ -419,6 +440,7 @@ hxs_status file_source_open(source **out, const source_options *options, hxs_err
     self->options = options;
     pthread_mutex_init(&self->cutting, NULL);
     pthread_mutex_init(&self->totals, NULL);
+    pthread_cond_init(&self->turn_passed, NULL);
     hxs_status status = prepare(self, err);
     if (status == HXS_OK)
         *out = &self->base;

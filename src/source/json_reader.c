@@ -2,6 +2,7 @@
 #include "source/byte_search.h"
 #include "source/json_record.h"
 #include "source/json_sample.h"
+#include "source/points.h"
 
 _Static_assert(INPUT_PADDING >= JSON_PADDING, "simdjson reads past the end of a record");
 
@@ -71,7 +72,7 @@ static inline void add_record(const json_file *json, json_reader *parser, hxs_sp
                               row_batch *rows, const row_place *place) {
     hxs_span values[ROLE_LIMIT];
     if (json_record_values(values, NULL, parser, json->selection, record))
-        rows_add(rows, values, place);
+        rows_add_text(rows, values, place);
     else
         rows_reject(rows, FAULT_NOT_JSON, place);
 }
@@ -97,7 +98,7 @@ static hxs_status parse(const reader *base, file_piece *piece, row_batch *rows, 
             add_record(json, parser, line, rows, &place);
         at = stop + 1;
     }
-    return HXS_OK;
+    return json_reader_status(parser, err);
 }
 
 static void finish(reader *base) {

@@ -158,13 +158,15 @@ struct value_finder {
 
 struct json_reader {
     ondemand::parser parser;
+    bool lacked_memory = false;
 
     template <typename Walker> bool parse(hxs_span record, Walker walk) {
         ondemand::document document;
         ondemand::value root;
-        return !parser.iterate(record.data, record.size, record.size + JSON_PADDING)
-                    .get(document) &&
-               !document.get_value().get(root) && walk(root) && document.at_end();
+        auto error =
+            parser.iterate(record.data, record.size, record.size + JSON_PADDING).get(document);
+        lacked_memory |= error == simdjson::MEMALLOC;
+        return !error && !document.get_value().get(root) && walk(root) && document.at_end();
     }
 };
 
@@ -200,6 +202,10 @@ void json_reader_free(json_reader **reader) {
     *reader = nullptr;
 }
 
+hxs_status json_reader_status(const json_reader *reader, hxs_error *err) {
+    return reader->lacked_memory ? HXS_FAIL_MEMORY(err) : HXS_OK;
+}
+
 hxs_status json_selection_new(json_selection **out, const char *const *paths, size_t count,
                               hxs_error *err) try {
     auto selection = std::make_unique<json_selection>();
@@ -224,6 +230,7 @@ hxs_status json_record_paths(json_reader *reader, hxs_span record, json_path_vis
     if (reader->parse(record, [&](ondemand::value &root) { return lister.walk(root, 0); }))
         return HXS_OK;
     HXS_TRY(lister.status);
+    HXS_TRY(json_reader_status(reader, err));
     return HXS_FAIL(err, HXS_ERR_INPUT, "not valid JSON");
 } catch (const std::bad_alloc &) {
     return HXS_FAIL_MEMORY(err);

@@ -22,6 +22,9 @@ typedef struct json_reader json_reader;
 hxs_status json_reader_new(json_reader **out, hxs_error *err);
 void json_reader_free(json_reader **reader);
 
+/* Fails if some record seemed invalid only because memory ran out. */
+hxs_status json_reader_status(const json_reader *reader, hxs_error *err);
+
 /* The paths to read, which any number of readers may share. A NULL path is never found. */
 typedef struct json_selection json_selection;
 hxs_status json_selection_new(json_selection **out, const char *const *paths, size_t count,

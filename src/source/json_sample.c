@@ -236,5 +236,6 @@ hxs_status json_read_sample(json_layout *layout, reader *from, hxs_error *err) {
                    : HXS_OK;
     memcpy(layout->path, records->path, sizeof layout->path);
     source_options options = options_within(file->options, layout->path);
-    return columns_choose(&from->columns, records->names.list, true, &options, err);
+    return columns_choose(&from->columns, records->names.list, COLUMNS_OPEN_ENDED | COLUMNS_POINTS,
+                          &options, err);
 }

@@ -110,7 +110,7 @@ static hxs_status choose_fields(shape *out, payload_reader *reader, hxs_span jso
     if (status == HXS_OK) {
         bool has_position = columns_position_count(names.list, &options) == 2;
         out->fault = has_position ? FAULT_AMBIGUOUS_FIELDS : FAULT_NO_POSITION;
-        status = columns_choose(&choice, names.list, false, &options, &refusal);
+        status = columns_choose(&choice, names.list, 0, &options, &refusal);
     }
     if (status == HXS_ERR_INPUT && !*reader->findings.hint)
         memcpy(reader->findings.hint, refusal.message, sizeof refusal.message);
@@ -258,6 +258,7 @@ hxs_status payload_add(row_fault *fault, payload_reader *reader, const payload *
     hxs_span values[ROLE_LIMIT + EXTRA_COUNT];
     row_fault unread;
     HXS_TRY(read_values(&unread, values, reader, record->value, err));
+    HXS_TRY(json_reader_status(reader->json, err));
     if (unread == FAULT_COUNT)
         add_row(reader, record, values);
     else if (record->time_us >= options->since_us &&

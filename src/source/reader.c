@@ -50,18 +50,21 @@ static bool looks_like_json(const char *text) {
 }
 
 static hxs_status tell_format(const reader_calls **calls, reader_input *file, hxs_error *err) {
+    static const char parquet_magic[] = "PAR1";
     hxs_buffer *head = &file->pending;
-    size_t blank = 0;
-    while (head->size < blank + TELLING_BYTES && !input_ended(file->in)) {
+    while (head->size < strlen(parquet_magic) && !input_ended(file->in))
+        HXS_TRY(input_read(file->in, head, strlen(parquet_magic), err));
+    if (starts_with(hxs_buffer_span(head), parquet_magic)) {
+        *calls = &parquet_calls;
+        return HXS_OK;
+    }
+    size_t blank;
+    do {
         HXS_TRY(reader_read_more(file, err));
         if (starts_with(hxs_buffer_span(head), "\xef\xbb\xbf"))
             memset(head->data, ' ', 3);
         blank = strspn(head->data, " \t\r\n");
-    }
-    if (starts_with(hxs_buffer_span(head), "PAR1")) {
-        *calls = &parquet_calls;
-        return HXS_OK;
-    }
+    } while (head->size < blank + TELLING_BYTES && !input_ended(file->in));
     /* Comment lines may stand above JSON as well. */
     char *text = head->data + blank;
     while ((*text == '#' || strncmp(text, "//", 2) == 0) && strchr(text, '\n'))
@@ -77,11 +80,13 @@ static void reader_input_free(reader_input *file) {
     hxs_buffer_free(&file->pending);
 }
 
-hxs_status reader_open(reader **out, const char *path, int64_t size, const source_options *options,
-                       duckdb **database, hxs_error *err) {
+hxs_status reader_open(reader **out, const reader_context *context, size_t index, hxs_error *err) {
+    const listed_file *listed = &context->files->items[index];
     *out = NULL;
-    HXS_AUTO(reader_input_free) reader_input file = {options, database, .size = size, .line = 1};
-    HXS_TRY(input_open(&file.in, path, size, err));
+    HXS_AUTO(reader_input_free)
+    reader_input file = {context->options, context->parquet, index, .size = listed->size,
+                         .line = 1};
+    HXS_TRY(input_open(&file.in, listed, err));
     const reader_calls *calls;
     HXS_TRY(tell_format(&calls, &file, err));
     if (!calls)
@@ -117,6 +122,10 @@ hxs_status reader_cut_text(reader *from, file_piece *piece, record_framer frame,
     size_t size = 0, wanted = file->size < 0 ? 0 : PIECE_BYTES;
     for (;; wanted = HXS_MAX(text->size, PIECE_BYTES)) {
         HXS_TRY(input_read(file->in, text, wanted, err));
+        /* Its writer may be in the middle of the last line. */
+        while (input_ended(file->in) && input_has_grown(file->in) && text->size &&
+               text->data[text->size - 1] != newline)
+            text->size--;
         HXS_TRY(frame(&size, from, piece, err));
         if (size || input_ended(file->in))
             break;

@@ -3,7 +3,8 @@
 #ifndef HXS_SOURCE_READER_H
 #define HXS_SOURCE_READER_H
 
-#include "source/duckdb.h"
+#include <arrow-adbc/adbc.h>
+
 #include "source/input.h"
 #include "source/rows.h"
 
@@ -26,10 +27,18 @@ typedef struct {
     size_t array_count;
 } file_piece;
 
+/* What the readers of one list of files share. */
+typedef struct {
+    const source_options *options;
+    const file_list *files;
+    struct parquet_session *parquet;
+} reader_context;
+
 /* What every reader starts from. */
 typedef struct {
     const source_options *options;
-    duckdb **database; /* opened by the first reader that needs it */
+    struct parquet_session *parquet;
+    size_t index; /* in the list */
     input *in;
     int64_t size;       /* of the file, or -1 */
     hxs_buffer pending; /* read, but in no piece yet */
@@ -59,9 +68,9 @@ struct reader {
     size_t users; /* the file source's own */
 };
 
-/* Tells the format by the contents. *out is NULL if the file is empty. */
-hxs_status reader_open(reader **out, const char *path, int64_t size, const source_options *options,
-                       duckdb **database, hxs_error *err);
+/* Tells the format by the contents. *out is NULL if the file is empty. Several threads may open
+ * files at once, but the readers of one context are cut one after another. */
+hxs_status reader_open(reader **out, const reader_context *context, size_t index, hxs_error *err);
 void reader_close(reader **from);
 
 extern const reader_calls csv_calls, json_calls, parquet_calls;

@@ -64,8 +64,7 @@ static bool grow(row_batch *batch) {
     return grown;
 }
 
-/* How databases, R and pandas write a missing value. */
-static bool means_missing(hxs_span text) {
+bool rows_means_missing(hxs_span text) {
     static const char *const words[] = {"\\N",  "NA",   "N/A",  "NaN", "NaT",
                                         "NULL", "None", "#N/A", "<NA>"};
     for (size_t i = 0; text.size <= 4 && i < HXS_COUNT_OF(words); i++)
@@ -82,7 +81,7 @@ static row_fault read_one_time(int64_t *time_us, row_rules *rules, hxs_span text
     if (reading == HXS_TIME_UNREADABLE || reading == HXS_TIME_AMBIGUOUS) {
         *time_us = HXS_NO_TIME;
         return reading == HXS_TIME_AMBIGUOUS ? FAULT_AMBIGUOUS_DATE
-               : means_missing(text)         ? NO_FAULT
+               : rows_means_missing(text)    ? NO_FAULT
                                              : FAULT_TIME;
     }
     hxs_date_order shown = reading == HXS_TIME_DAY_FIRST ? HXS_DAY_FIRST : HXS_MONTH_FIRST;
@@ -163,7 +162,7 @@ static inline void add_text(row_batch *batch, size_t role, const hxs_span *value
     hxs_span text = batch->columns->name[role] ? values[role] : (hxs_span){"", 0};
     bool numeric = holds_numbers(batch, role);
     /* Taken as an id, "NULL" would make each such row a duplicate of the first. */
-    if ((numeric || role == ROLE_ID) && means_missing(text)) {
+    if ((numeric || role == ROLE_ID) && rows_means_missing(text)) {
         if (role == ROLE_ID && batch->id_prefix.data)
             add_made_id(bytes, batch->id_prefix, offset);
         return;
@@ -245,8 +244,8 @@ void rows_add_typed(row_batch *batch, const row_numbers *numbers, const hxs_span
     double lat_deg = numbers->lat_deg ? *numbers->lat_deg : degrees_parse(values[ROLE_LAT], "NS");
     double lon_deg = numbers->lon_deg ? *numbers->lon_deg : degrees_parse(values[ROLE_LON], "EW");
     if (!hxs_position_is_valid(lat_deg, lon_deg)) {
-        bool missing = (isnan(lat_deg) && means_missing(values[ROLE_LAT])) ||
-                       (isnan(lon_deg) && means_missing(values[ROLE_LON]));
+        bool missing = (isnan(lat_deg) && rows_means_missing(values[ROLE_LAT])) ||
+                       (isnan(lon_deg) && rows_means_missing(values[ROLE_LON]));
         reject_position(batch, lat_deg, lon_deg, missing, place);
     } else if (time_fault != NO_FAULT) {
         reject_time(batch, time_fault, time, place);

@@ -57,6 +57,9 @@ typedef struct {
 void rows_add_typed(row_batch *batch, const row_numbers *numbers, const hxs_span *values,
                     const row_place *place);
 
+/* Whether the text is empty, or is how databases, R and pandas write a missing value. */
+bool rows_means_missing(hxs_span text);
+
 /* Adds a row that could not be taken apart. */
 void rows_reject(row_batch *batch, row_fault fault, const row_place *place);
 

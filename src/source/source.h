@@ -14,6 +14,7 @@ enum {
     SOURCE_TILES = 8,
     SOURCE_OFFSETS = 16, /* hxs_events.partition and .offset, and the partitions' names */
     SOURCE_KEYS = 32,    /* what a topic's keys show: source_info.topic_*, and notes at the end */
+    SOURCE_IN_TURN = 64, /* files give a batch only when all before it have been released */
 };
 
 typedef struct {

@@ -1,9 +1,13 @@
-/* Fails each allocation of a store's life, and of a profile's, in turn. The linker sends malloc()
- * and its kin here. */
+/* Fails each allocation of a store's life, of a profile's and of reading files, in turn. The linker
+ * sends malloc() and its kin here. */
 #include <hexshift/report.h>
 
 #include <errno.h>
+#include <stdio.h>
+#include <zstd.h>
 
+#include "source/duckdb.h"
+#include "source/source.h"
 #include "support/lifetime.h"
 #include "support/testing.h"
 
@@ -181,10 +185,83 @@ static void a_failed_allocation_gives_no_part_of_a_profile(void **state) {
     hxs_profile_result_free(result);
 }
 
+static void write_file(const char *folder, const char *name, hxs_span bytes) {
+    char path[512];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "w");
+    if (!file || fwrite(bytes.data, bytes.size, 1, file) != 1 || fclose(file) != 0)
+        abort();
+}
+
+static const char *folder_of_text(void) {
+    const char *folder = scratch_folder();
+    write_file(folder, "a", hxs_span_of("Title\nlat,lon,time,mmsi\n1,2,01/02/2026,\"a\"\"b\"\n"));
+    write_file(folder, "b", hxs_span_of("{\"rows\": [{\"lat\": 3, \"lon\": 4, \"time\": 5}]}"));
+    static const char points[] = "at,time\nPOINT (5 6),20/02/2026\n";
+    char packed[256];
+    size_t size = ZSTD_compress(packed, sizeof packed, points, strlen(points), 1);
+    write_file(folder, "c", (hxs_span){packed, size});
+    return folder;
+}
+
+static const char *folder_of_parquet(void) {
+    const char *folder = scratch_folder();
+    HXS_AUTO(duckdb_stop) duckdb *database = NULL;
+    assert_ok(duckdb_start(&database, 1, &test_error));
+    for (int i = 0; i < 2; i++) {
+        char sql[1024];
+        snprintf(sql, sizeof sql,
+                 "COPY (SELECT 1 AS lat, 2 AS lon, 3 AS time, 'v' AS mmsi) TO '%s/%d.parquet'",
+                 folder, i);
+        assert_ok(duckdb_run(database, sql, &test_error));
+    }
+    return folder;
+}
+
+static hxs_status sum_files(double *sum, const char *folder) {
+    source_options options = SOURCE_OPTIONS_INIT;
+    options.files = (text_list){&folder, 1};
+    options.wanted = SOURCE_TIME | SOURCE_ASSET | SOURCE_ID;
+    options.threads = 1;
+    HXS_AUTO(source_close) source *from = NULL;
+    HXS_TRY(file_source_open(&from, &options, &test_error));
+    for (source_batch batch;; source_release(from, &batch)) {
+        HXS_TRY(source_next(from, &batch, &test_error));
+        const hxs_events *events = &batch.events;
+        if (events->count == 0)
+            return HXS_OK;
+        for (size_t row = 0; row < events->count; row++)
+            *sum +=
+                events->lat_deg[row] + (double)events->time_us[row] / HXS_US_PER_S +
+                (double)(hxs_text_at(events->asset, row).size + hxs_text_at(events->id, row).size);
+    }
+}
+
+static void files_are_read_whole_or_not_at_all(void **state) {
+    (void)state;
+    const char *folders[] = {folder_of_text(), folder_of_parquet()};
+    for (size_t i = 0; i < HXS_COUNT_OF(folders); i++) {
+        double sound = 0;
+        assert_ok(sum_files(&sound, folders[i]));
+        int64_t allocation = 0;
+        do {
+            double sum = 0;
+            allocations_left = allocation++;
+            has_failed = false;
+            hxs_status status = sum_files(&sum, folders[i]);
+            allocations_left = -1;
+            if (status == HXS_OK ? sum != sound : status != HXS_ERR_MEMORY)
+                fail_msg("allocation %d: %s", (int)allocation - 1, test_error.message);
+        } while (has_failed);
+        assert_true(allocation > 20);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failed_allocation_is_reported_and_loses_nothing),
         cmocka_unit_test(a_failed_allocation_gives_no_part_of_a_profile),
+        cmocka_unit_test(files_are_read_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

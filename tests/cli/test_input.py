@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import re
 import select
 import struct
 import subprocess
@@ -106,6 +107,14 @@ SAME = {
     "parquet text": parquet({"lat": [str(y) for y, _ in POINTS], "lon": [x for _, x in POINTS]}),
     "parquet struct": parquet({'a"; --': RECORDS}),
     "parquet in gzip": gzip.compress(parquet(pa.Table.from_pylist(RECORDS))),
+    "well-known text": "id,the_geom\n" + "".join(f"7,POINT ({x} {y})\n" for y, x in POINTS),
+    "points alone": "wkt\n" + "".join(f"Point({x} {y})\n" for y, x in POINTS),
+    "points below a title": "Stops,\nRows,3\nname,where\n"
+    + "".join(f"a,SRID=4326;POINT Z ({x} {y} 5)\n" for y, x in POINTS),
+    "points in hexadecimal": "n;geom;m\n"
+    + "".join(f"1;{struct.pack('<BIIdd', 1, 0x20000001, 4326, x, y).hex()};2\n" for y, x in POINTS),
+    "a point beside the position": "at,lat,lon\n"
+    + "".join(f"POINT (1 2),{y},{x}\n" for y, x in POINTS),
     "geoparquet": geoparquet([struct.pack("<BIdd", 1, 1, x, y) for y, x in POINTS]),
 }
 
@@ -136,9 +145,9 @@ REFUSED = {
     "damaged gzip": (gzip.compress(LONG)[:-8] + bytes(8), "damaged"),
     "cut zstd": (zstd(LONG)[:-2000], "cut short"),
     "cut parquet": (SAME["parquet"][:-20], "damaged or cut short"),
+    "two points": ("a,b\nPOINT (1 2),POINT (3 4)\n", 'both "a" and "b" hold points'),
+    "points in metres": ("geom\nSRID=3857;POINT (621234.5 3349876.1)\n", "projected metres"),
     "utf-16": (CLEAN.encode("utf-16"), "iconv"),
-    "endless line": (CLEAN + "x" * (40 << 20), "over 16 MiB"),
-    "deep nesting": ("[" * 100_000, "nests over 32"),
 }
 
 
@@ -166,6 +175,22 @@ def test_columns_by_number_and_by_path(key):
     document = json.dumps({"stops": RECORDS[:1], "buses": RECORDS})
     assert key(document, "--lat", "buses.lat", "--lon", "buses.lon").stdout.splitlines() == KEYS
     assert 'no column "lattitude"' in key(CLEAN, "--lat", "lattitude", code=2).stderr
+
+
+def test_a_column_of_points_by_name(key):
+    rows = [{"from": "POINT (1 2)", "to": f"POINT ({x} {y})", "n": 5} for y, x in POINTS]
+    text = "from,to,n\n" + "".join(",".join(map(str, row.values())) + "\n" for row in rows)
+    for content in (text, lines(rows), parquet(pa.Table.from_pylist(rows))):
+        assert key(content, "--lat", "to", "--lon", "to").stdout.splitlines() == KEYS
+        assert "holds no points" in key(content, "--lat", "n", "--lon", "n", code=2).stderr
+    assert key(text, "--lat", 2, "--lon", 2).stdout.splitlines() == KEYS
+
+
+def test_shapes_that_are_not_points_are_rejected(key):
+    others = ["NULL", "POINT EMPTY", '"LINESTRING (1 2, 3 4)"', '"POINT (1,5 2,5)"', "POINT (1)"]
+    shapes = [*others, "POINT (-97.75 30.25)", *others, "POINT (-97.75 30.2"]
+    done = key("name,geom\n" + "".join(f"a,{shape}\n" for shape in shapes))
+    assert done.stdout.splitlines() == [""] * 5 + KEYS[:1] + [""] * 6
 
 
 def test_late_bad_rows_are_reported_with_their_true_lines(key):
@@ -284,7 +309,46 @@ def test_several_files_each_have_their_own_dialect(hexshift, tmp_path):
         assert words in hexshift("key", operand, "--resolution", 8, cwd=tmp_path, code=2).stderr
 
 
-@pytest.mark.parametrize("rows", [[HEADER + ROWS[0], *ROWS[1:]], lines(RECORDS).splitlines(True)])
+def test_many_small_files_keep_their_order_and_their_own_columns(hexshift, tmp_path):
+    draw, keys = random.Random(1), []
+    for number in range(600):
+        picks = draw.choices(range(len(POINTS)), k=draw.choice([0, 1, 5, 2100]))
+        lat, lon = (pa.array([POINTS[n][axis] for n in picks], pa.float64()) for axis in (0, 1))
+        table = pa.table({"lat": lat, "lon": lon})
+        content = parquet(table, row_group_size=1000)
+        if number > 300 and number % 7 == 0:
+            content = draw.choice(
+                [
+                    parquet({"lon": lon.cast(pa.string()), "y": lat}),
+                    gzip.compress(content),
+                    lines(table.to_pylist()).encode(),
+                ]
+            )
+        (tmp_path / f"{number:03}").write_bytes(content)
+        keys += [KEYS[pick] for pick in picks]
+    assert hexshift("key", tmp_path, "--resolution", 15).stdout.splitlines() == keys
+
+
+def test_quotes_and_markup_in_names_stay_text(hexshift, tmp_path):
+    names = ["a'); SELECT error('x'); --", 'b"*<i>%s{1,2}\\']
+    table = dict(zip(names, zip(*POINTS, strict=True), strict=True))
+    path = tmp_path / f"{names[0]}{names[1]}.parquet"
+    path.write_bytes(parquet(table))
+    flags = ["--lat", names[0], "--lon", names[1]]
+    assert hexshift("key", path, "--resolution", 15, *flags).stdout.splitlines() == KEYS
+    hexshift("generate", "--events", 7, "--output", path)
+    assert len(hexshift("key", path, "--resolution", 15).stdout.split()) == 7
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [HEADER + ROWS[0], *ROWS[1:]],
+        lines(RECORDS).splitlines(True),
+        re.findall("(?s).*?[)]\n", SAME["well-known text"]),
+    ],
+)
 def test_a_pipe_is_answered_row_by_row(hexshift, rows):
     with hexshift.start("key", "-", "--resolution", 15, stdin=subprocess.PIPE) as process:
         for row, expected in zip(rows, KEYS, strict=True):

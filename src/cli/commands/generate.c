@@ -1,9 +1,7 @@
 #include <errno.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/timestamp.h"
 #include "cli/cli.h"
@@ -98,60 +96,58 @@ static hxs_status write_text(FILE *out, const traffic_options *options, const te
             at = put_degrees(put_text(at, format->before_lon), event.place.lon_deg);
             at = put_text(at, format->end);
         }
-        fwrite(chunk, 1, (size_t)(at - chunk), out);
-        if (out != stdout && !ferror(out))
+        size_t size = (size_t)(at - chunk);
+        if (out == stdout)
+            HXS_TRY(cli_write((hxs_span){chunk, size}, err));
+        else if (fwrite(chunk, 1, size, out) == size)
             cli_progress(rows / all_rows, "generating");
     }
     return HXS_OK;
 }
 
-static hxs_status write_text_file(const char *path, const traffic_options *options,
-                                  const text_format *format, hxs_error *err) {
-    FILE *out = fopen(path, "w");
-    if (!out)
-        return HXS_FAIL(err, HXS_ERR_IO, "cannot create %s: %s", path, strerror(errno));
-    hxs_status status = write_text(out, options, format, err);
-    bool failed = ferror(out);
-    if (fclose(out) != 0 || failed)
-        return cli_save_failed(path, errno, err);
+/* By way of CSV, so that every format holds exactly the same values. DuckDB sees only descriptors,
+ * so it takes no name for a pattern, a URL or SQL. */
+static hxs_status convert_to_parquet(FILE *out, FILE *text, hxs_error *err) {
+    char sql[512];
+    snprintf(sql, sizeof sql,
+             "COPY (FROM read_csv('/dev/fd/%d', header = true, auto_detect = false, columns = "
+             "{event_id: VARCHAR, vehicle_id: VARCHAR, timestamp: TIMESTAMPTZ, latitude: DOUBLE, "
+             "longitude: DOUBLE})) TO '/dev/fd/%d' (FORMAT parquet, USE_TMP_FILE false)",
+             fileno(text), fileno(out));
+    HXS_AUTO(duckdb_stop) duckdb *database = NULL;
+    HXS_TRY(duckdb_start(&database, 0, err));
+    return duckdb_run(database, sql, err);
+}
+
+static hxs_status write_parquet(FILE *out, const traffic_options *options, hxs_error *err) {
+    int descriptor = hxs_temp_file();
+    FILE *text = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    hxs_status status = text ? write_text(text, options, &csv, err) : HXS_OK;
+    if (!text || fflush(text) != 0 || ferror(text))
+        status = HXS_FAIL(err, HXS_ERR_IO, "cannot write a temporary file in %s: %s; set TMPDIR",
+                          hxs_temp_folder(), strerror(errno));
+    if (status == HXS_OK)
+        status = convert_to_parquet(out, text, err);
+    if (text)
+        fclose(text);
     return status;
 }
 
-static hxs_status convert_to_parquet(const char *path, const char *csv_path, hxs_error *err) {
-    HXS_AUTO(hxs_buffer_free) hxs_buffer sql = {0};
-    hxs_buffer_printf(&sql, "COPY (FROM read_csv(");
-    duckdb_quote(&sql, csv_path, '\'');
-    hxs_buffer_printf(&sql, ", header = true, auto_detect = false, columns = {event_id: VARCHAR, "
-                            "vehicle_id: VARCHAR, timestamp: TIMESTAMPTZ, latitude: DOUBLE, "
-                            "longitude: DOUBLE})) TO ");
-    duckdb_quote(&sql, path, '\'');
-    hxs_buffer_printf(&sql, " (FORMAT parquet)");
-    HXS_AUTO_FREE char *statement = NULL;
-    HXS_TRY(hxs_buffer_take(&statement, &sql, err));
-    HXS_AUTO(duckdb_stop) duckdb *database = NULL;
-    HXS_TRY(duckdb_start(&database, 0, err));
-    return duckdb_run(database, statement, err);
-}
-
-/* By way of CSV, so that every format holds exactly the same values. The file has no name, so it
- * is gone however the command ends. */
-static hxs_status write_parquet(const char *path, const traffic_options *options, hxs_error *err) {
-    if (!path)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "Parquet needs a file: add --output FILE.parquet");
-    char csv_path[PATH_MAX];
-    snprintf(csv_path, sizeof csv_path, "%s/hexshift-XXXXXX", hxs_temp_folder());
-    int descriptor = mkstemp(csv_path);
-    if (descriptor < 0)
-        return HXS_FAIL(err, HXS_ERR_IO, "cannot create a file in %s: %s; set TMPDIR",
-                        hxs_temp_folder(), strerror(errno));
-    unlink(csv_path);
-    snprintf(csv_path, sizeof csv_path, "/proc/self/fd/%d", descriptor);
-    hxs_status status = write_text_file(csv_path, options, &csv, err);
-    if (status == HXS_OK)
-        status = convert_to_parquet(path, csv_path, err);
-    else
-        hxs_error_prefix(err, "a temporary file in %s", hxs_temp_folder());
-    close(descriptor);
+/* Parquet, if `format` is NULL. */
+static hxs_status write_file(const char *path, const traffic_options *options,
+                             const text_format *format, hxs_error *err) {
+    FILE *out = fopen(path, "w");
+    if (!out)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "cannot create %s: %s", path, strerror(errno));
+    hxs_status status =
+        format ? write_text(out, options, format, err) : write_parquet(out, options, err);
+    bool failed = ferror(out);
+    if (fclose(out) != 0 || failed)
+        return cli_save_failed(path, errno, err);
+    if (status != HXS_OK) {
+        cli_save_failed(path, 0, NULL);
+        hxs_error_prefix(err, "%s", path);
+    }
     return status;
 }
 
@@ -160,14 +156,16 @@ static hxs_status write_output(const arguments *args, hxs_error *err) {
     const char *dot = path ? strrchr(basename(path), '.') : NULL;
     const char *name = args->format ? args->format : dot ? dot + 1 : "csv";
     if (strcasecmp(name, "parquet") == 0)
-        return write_parquet(path, &args->traffic, err);
+        return path ? write_file(path, &args->traffic, NULL, err)
+                    : HXS_FAIL(err, HXS_ERR_INPUT,
+                               "Parquet needs a file: add --output FILE.parquet");
     const text_format *format = strcasecmp(name, "csv") == 0 ? &csv : NULL;
     if (strcasecmp(name, "jsonl") == 0 || strcasecmp(name, "ndjson") == 0)
         format = &json_lines;
     if (!format)
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "cannot write the format '%s'; use --format csv, jsonl or parquet", name);
-    return path ? write_text_file(path, &args->traffic, format, err)
+    return path ? write_file(path, &args->traffic, format, err)
                 : write_text(stdout, &args->traffic, format, err);
 }
 

@@ -1,10 +1,9 @@
-#include <errno.h>
 #include <hexshift/layout.h>
-#include <stdio.h>
 
 #include "cli/cli.h"
 #include "cli/salt_column.h"
 #include "kafka/topic_source.h"
+#include "profile/jobs.h"
 #include "source/source_report.h"
 
 #define NO_RESOLUTION (-1)
@@ -18,60 +17,80 @@ typedef struct {
     int resolution;
 } arguments;
 
-static hxs_status print_keys(const hxs_layout *layout, const hxs_events *events, hxs_error *err) {
+/* The source gives out one batch at a time, so its holder has all of this to itself. */
+typedef struct {
+    source *from;
+    hxs_store *store;
+    hxs_layout layout;
+    int64_t refresh_due_us;
+    bool has_failed;
+} keying;
+
+static void keying_free(keying *self) {
+    source_close(&self->from);
+    hxs_layout_free(&self->layout);
+    cli_store_close(&self->store);
+}
+
+static hxs_status refresh_layout(keying *self, hxs_error *err) {
+    if (!self->store || hxs_steady_clock_us() < self->refresh_due_us)
+        return HXS_OK;
+    hxs_layout fresh;
+    HXS_TRY(hxs_store_layout(&fresh, self->store, err));
+    hxs_layout_free(&self->layout);
+    self->layout = fresh;
+    self->refresh_due_us = hxs_steady_clock_us() + LAYOUT_REFRESH_US;
+    return HXS_OK;
+}
+
+static hxs_status print_keys(keying *self, const hxs_events *events, hxs_error *err) {
     HXS_AUTO_FREE hxs_key *keys = malloc(events->count * sizeof *keys);
     HXS_AUTO_FREE char *text = malloc(events->count * HXS_KEY_SIZE);
     if (!keys || !text)
         return HXS_FAIL_MEMORY(err);
-    HXS_TRY(cli_layout_keys(keys, layout, events, err));
+    HXS_TRY(refresh_layout(self, err));
+    HXS_TRY(cli_layout_keys(keys, &self->layout, events, err));
     size_t size = 0;
     for (size_t i = 0; i < events->count; i++) {
         size += hxs_key_format(text + size, keys[i]);
         text[size++] = '\n';
     }
-    if (fwrite(text, 1, size, stdout) < size || fflush(stdout) != 0)
-        return HXS_FAIL(err, HXS_ERR_IO, "could not write the keys: %s", strerror(errno));
-    return HXS_OK;
+    return cli_write((hxs_span){text, size}, err);
 }
 
-static hxs_status refresh_layout(hxs_layout *layout, int64_t *due_us, hxs_store *store,
-                                 hxs_error *err) {
-    if (!store || hxs_steady_clock_us() < *due_us)
-        return HXS_OK;
-    hxs_layout fresh;
-    HXS_TRY(hxs_store_layout(&fresh, store, err));
-    hxs_layout_free(layout);
-    *layout = fresh;
-    *due_us = hxs_steady_clock_us() + LAYOUT_REFRESH_US;
-    return HXS_OK;
-}
-
-static hxs_status key_source(arguments *args, hxs_error *err) {
-    HXS_AUTO(cli_store_close) hxs_store *store = NULL;
-    HXS_AUTO(hxs_layout_free) hxs_layout layout = HXS_LAYOUT_INIT(args->resolution);
-    int64_t due_us = 0;
-    if (args->resolution == NO_RESOLUTION) {
-        HXS_TRY(cli_store_open(&store, &args->store, false, err));
-        args->source.wanted = SOURCE_ASSET;
+static hxs_status key_batches(void *context, size_t thread, hxs_error *err) {
+    (void)thread;
+    keying *self = context;
+    for (source_batch batch;;) {
+        HXS_TRY(source_next(self->from, &batch, err));
+        if (batch.events.count == 0)
+            return HXS_OK;
+        hxs_status status = self->has_failed ? HXS_OK : print_keys(self, &batch.events, err);
+        bool stops = self->has_failed |= status != HXS_OK;
+        source_release(self->from, &batch);
+        if (stops)
+            return status;
     }
-    HXS_TRY(refresh_layout(&layout, &due_us, store, err));
+}
+
+static hxs_status key_source(const arguments *args, hxs_error *err) {
     hxs_schema fields = HXS_SCHEMA_INIT;
-    HXS_TRY(cli_want_salt_column(&fields, &layout, err));
     source_options options = args->source;
     options.schema = &fields;
-    HXS_AUTO(source_close) source *from = NULL;
-    HXS_TRY(source_open(&from, &options, err));
-    for (source_batch batch;;) {
-        HXS_TRY(source_next(from, &batch, err));
-        if (batch.events.count == 0)
-            break;
-        hxs_status status = refresh_layout(&layout, &due_us, store, err);
-        if (status == HXS_OK)
-            status = print_keys(&layout, &batch.events, err);
-        source_release(from, &batch);
-        HXS_TRY(status);
+    options.wanted = SOURCE_IN_TURN;
+    HXS_AUTO(keying_free) keying self = {.layout = HXS_LAYOUT_INIT(args->resolution)};
+    if (args->resolution == NO_RESOLUTION) {
+        HXS_TRY(cli_store_open(&self.store, &args->store, false, err));
+        options.wanted |= SOURCE_ASSET;
     }
-    source_report(source_info_of(from));
+    HXS_TRY(refresh_layout(&self, err));
+    HXS_TRY(cli_want_salt_column(&fields, &self.layout, err));
+    HXS_TRY(source_open(&self.from, &options, err));
+    /* A thread that waits for a pipe or a topic could not be told of another's failure. */
+    bool may_wait = !options.files.count || source_progress(self.from) < 0;
+    int threads = may_wait ? 1 : hxs_threads_or_cores((int)options.threads);
+    HXS_TRY(hxs_run_jobs(key_batches, &self, (size_t)threads, threads, err));
+    source_report(source_info_of(self.from));
     return HXS_OK;
 }
 
