@@ -1,9 +1,6 @@
 #include "profile/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 hxs_status hxs_spool_open(hxs_spool *spool, size_t memory_size, hxs_error *err) {
@@ -28,15 +25,10 @@ static hxs_status fail_file(hxs_error *err, const char *verb) {
 static hxs_status need_file(hxs_spool *spool, hxs_error *err) {
     hxs_status status = HXS_OK;
     pthread_mutex_lock(&spool->lock);
-    if (spool->file < 0) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/hexshift-profile-XXXXXX", hxs_temp_folder());
-        spool->file = mkostemp(path, O_CLOEXEC);
-        if (spool->file < 0)
-            status = fail_file(err, "create");
-        else
-            unlink(path);
-    }
+    if (spool->file < 0)
+        spool->file = hxs_temp_file();
+    if (spool->file < 0)
+        status = fail_file(err, "create");
     pthread_mutex_unlock(&spool->lock);
     return status;
 }

@@ -73,7 +73,7 @@ static hxs_status finish(hxs_profile_result **out, hxs_profile *profile, hxs_err
     HXS_TRY(hxs_study_open(&study, profile, err));
     if (study.timeline.window_count == 0)
         return HXS_FAIL(err, HXS_ERR_INPUT, "there are no events to profile: %s",
-                        profile->rejected ? "no row has a usable position"
+                        profile->rejected ? "no row has a usable position; check --lat and --lon"
                                           : "the sample has no rows");
     HXS_TRY(hxs_timeline_divide(&study.timeline, &profile->options, err));
     HXS_TRY(start_result(&study, err));

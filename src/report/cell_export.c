@@ -109,21 +109,30 @@ static double mean_rate(const hxs_profile_result *result, const hxs_cell_load *l
     return (double)load->events * result->options.scale * 1e6 / (double)result->span_us;
 }
 
+/* A cell's six values, each behind its label. The last label is left out without a time. */
+static void add_values(hxs_buffer *text, const char *const labels[6],
+                       const hxs_profile_result *result, const hxs_cell_load *load) {
+    add_text(text, labels[0]);
+    add_text(text, HXS_CELL(load->cell));
+    add_text(text, labels[1]);
+    add_count(text, hxs_cell_resolution(load->cell));
+    add_text(text, labels[2]);
+    add_count(text, load->events);
+    add_text(text, labels[3]);
+    add_decimal(text, load->peak_rate);
+    add_text(text, labels[4]);
+    add_decimal(text, mean_rate(result, load));
+    if (load->peak_time_us != HXS_NO_TIME) {
+        add_text(text, labels[5]);
+        add_text(text, HXS_TIME(load->peak_time_us));
+    }
+}
+
 static void add_line(hxs_buffer *text, const hxs_profile_result *result,
                      const hxs_cell_load *load) {
-    add_text(text, HXS_CELL(load->cell));
-    add_text(text, ",");
-    add_count(text, hxs_cell_resolution(load->cell));
-    add_text(text, ",");
-    add_count(text, load->events);
-    add_text(text, ",");
-    add_decimal(text, load->peak_rate);
-    add_text(text, ",");
-    add_decimal(text, mean_rate(result, load));
-    add_text(text, ",");
-    if (load->peak_time_us != HXS_NO_TIME)
-        add_text(text, HXS_TIME(load->peak_time_us));
-    add_text(text, "\n");
+    static const char *const commas[] = {"", ",", ",", ",", ",", ","};
+    add_values(text, commas, result, load);
+    add_text(text, load->peak_time_us == HXS_NO_TIME ? ",\n" : "\n");
 }
 
 hxs_status hxs_profile_to_csv(char **out, const hxs_profile_result *result, int resolution,
@@ -214,21 +223,12 @@ static void add_geometry(hxs_buffer *text, hxs_cell cell) {
 
 static void add_feature(hxs_buffer *text, const hxs_profile_result *result,
                         const hxs_cell_load *load) {
-    add_text(text, "\n{\"type\":\"Feature\",\"properties\":{\"cell\":\"");
-    add_text(text, HXS_CELL(load->cell));
-    add_text(text, "\",\"resolution\":");
-    add_count(text, hxs_cell_resolution(load->cell));
-    add_text(text, ",\"events\":");
-    add_count(text, load->events);
-    add_text(text, ",\"peak_rate\":");
-    add_decimal(text, load->peak_rate);
-    add_text(text, ",\"mean_rate\":");
-    add_decimal(text, mean_rate(result, load));
-    if (load->peak_time_us != HXS_NO_TIME) {
-        add_text(text, ",\"peak_time\":\"");
-        add_text(text, HXS_TIME(load->peak_time_us));
-        add_text(text, "\"");
-    }
+    static const char *const names[] = {
+        "\"cell\":\"",     "\",\"resolution\":", ",\"events\":",
+        ",\"peak_rate\":", ",\"mean_rate\":",    ",\"peak_time\":\""};
+    add_text(text, "\n{\"type\":\"Feature\",\"properties\":{");
+    add_values(text, names, result, load);
+    add_text(text, load->peak_time_us == HXS_NO_TIME ? "" : "\"");
     add_text(text, "},\"geometry\":");
     add_geometry(text, load->cell);
     add_text(text, "},");
