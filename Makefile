@@ -76,7 +76,7 @@ clean:
 
 $(ENVS)/%/.ready: environments/%.yml
 	@test -n "$(CONDA)" || { echo "hexshift builds in a conda-forge environment. Install micromamba" \
-		"(https://mamba.readthedocs.io), mamba or conda, or build with plain CMake (see docs/c-api.md)." >&2; exit 1; }
+		"(https://mamba.readthedocs.io), mamba or conda, or build with plain CMake (see docs/install.md)." >&2; exit 1; }
 	@cmp -s $< $@ || { echo "Creating the $* environment in $(@D)"; rm -rf "$(@D)"; \
 		"$(CONDA)" env create --yes --quiet --prefix "$(@D)" --file $<; }
 	@cp $< $@

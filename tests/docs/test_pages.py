@@ -1,4 +1,4 @@
-"""Every block of the README and docs/ runs, in order. docs/architecture.md has the convention."""
+"""Every block of the README and docs/ runs, in order. docs/development.md has the convention."""
 
 import ast
 import asyncio

@@ -29,7 +29,7 @@ def test_pip_builds_from_a_git_url(clone, tmp_path):
 
 
 def test_plain_cmake_installs_the_command(clone, tmp_path):
-    steps = ["bash", "-ec", block_with("c-api", "cmake --install")]
+    steps = ["bash", "-ec", block_with("install", "cmake --install")]
     subprocess.run(steps, cwd=clone, env={**ACTIVATED, "HOME": str(tmp_path)}, check=True)
     shutil.rmtree(clone)
     demo = [ROOT / "examples/demo.sh", tmp_path / ".local/bin/hexshift"]

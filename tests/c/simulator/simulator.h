@@ -1,4 +1,4 @@
-/* The deterministic simulator. docs/guarantees.md says what it covers. */
+/* The deterministic simulator. docs/development.md says what it covers. */
 #ifndef TESTS_SIMULATOR_H
 #define TESTS_SIMULATOR_H
 
