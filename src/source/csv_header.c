@@ -227,7 +227,7 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
                 search->opening.width == data.width ? search->opening.start : header->start;
     }
     if (!data.found)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "it has only blank rows, and no header");
+        return HXS_FAIL(err, HXS_ERR_INPUT, "it has only blank rows, and no header; export it again");
     *header = split_line(search, data.start, data.separator);
     header->next = data.start;
     if (!search->numbers[0])
@@ -257,6 +257,16 @@ static hxs_status choose_points(source_options *options, text_list names, header
     return HXS_OK;
 }
 
+/* An export without rows has no point to show which column would hold them. */
+static const char *shapes_by_name(text_list names) {
+    static const char *const words[] = {"geom", "wkt", "point", "location"};
+    for (size_t i = 0; i < names.count; i++)
+        for (size_t word = 0; word < HXS_COUNT_OF(words); word++)
+            if (strcasestr(names.items[i], words[word]))
+                return names.items[i];
+    return NULL;
+}
+
 hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hxs_error *err) {
     reader_input *file = &from->file;
     const source_options *options = file->options;
@@ -278,6 +288,9 @@ hxs_status csv_read_header(csv_dialect *dialect, size_t *width, reader *from, hx
     source_options chosen = *options;
     if (search.first_point.found)
         HXS_TRY(choose_points(&chosen, names.list, &search, err));
+    else if (!search.header.found && !options->lat && !options->lon && input_ended(file->in) &&
+             header.next == file->pending.size)
+        chosen.lat = chosen.lon = shapes_by_name(names.list);
     HXS_TRY(columns_choose(&from->columns, names.list, COLUMNS_POINTS, &chosen, err));
     *dialect = (csv_dialect){header.separator, search.newline};
     *width = header.width;

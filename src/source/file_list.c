@@ -53,10 +53,12 @@ static hxs_status add_folder(expansion *found, const char *folder, const char *p
         else if (entry->fts_errno)
             return HXS_FAIL(err, HXS_ERR_INPUT, "could not read %s: %s", entry->fts_path,
                             strerror(entry->fts_errno));
-        else if (entry->fts_info == FTS_F) {
+        else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) {
             const char *tail = entry->fts_path + strlen(folder);
             while (tail && fnmatch(pattern, tail + (*tail == '/'), FNM_PATHNAME) != 0)
                 tail = strchr(tail + 1, '/');
+            if (tail && entry->fts_info == FTS_SLNONE)
+                return HXS_FAIL(err, HXS_ERR_INPUT, "%s is a link to a missing file; restore or remove it", entry->fts_path);
             if (tail)
                 HXS_TRY(add_file(found, entry->fts_path, entry->fts_statp, err));
         }

@@ -164,7 +164,7 @@ def test_damage_in_the_middle_of_parquet_is_an_error(key):
     assert "damaged" in key(bytes(data), code=2).stderr
 
 
-@pytest.mark.parametrize("content", ["", "\n", HEADER, "[]", gzip.compress(b"")])
+@pytest.mark.parametrize("content", ["", "\n", HEADER, "id,the_geom\n", "[]", gzip.compress(b"")])
 def test_a_file_without_rows_has_no_keys(key, content):
     assert key(content).stdout == ""
 

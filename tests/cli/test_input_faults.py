@@ -138,6 +138,12 @@ def test_one_broken_file_among_many_is_named(hexshift, tmp_path, suffix, harm):
     assert f"31{suffix}: the " in done.stderr and not done.stdout
 
 
+def test_a_broken_link_in_a_folder_is_not_passed_over(hexshift, tmp_path):
+    (tmp_path / "a.csv").write_bytes(HEADER + ROW)
+    (tmp_path / "b.csv").symlink_to(tmp_path / "gone")
+    assert "b.csv is a link" in hexshift("key", tmp_path, "--resolution", 8, code=2).stderr
+
+
 def test_more_files_than_may_be_open(hexshift, tmp_path):
     for number in range(300):
         write_table(tmp_path / f"{number}.parquet", 2)
