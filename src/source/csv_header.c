@@ -227,7 +227,8 @@ static hxs_status name_columns(name_list *names, sample_line *header, header_sea
                 search->opening.width == data.width ? search->opening.start : header->start;
     }
     if (!data.found)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "it has only blank rows, and no header; export it again");
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "it has only blank rows, and no header; export it again");
     *header = split_line(search, data.start, data.separator);
     header->next = data.start;
     if (!search->numbers[0])

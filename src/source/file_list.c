@@ -58,7 +58,9 @@ static hxs_status add_folder(expansion *found, const char *folder, const char *p
             while (tail && fnmatch(pattern, tail + (*tail == '/'), FNM_PATHNAME) != 0)
                 tail = strchr(tail + 1, '/');
             if (tail && entry->fts_info == FTS_SLNONE)
-                return HXS_FAIL(err, HXS_ERR_INPUT, "%s is a link to a missing file; restore or remove it", entry->fts_path);
+                return HXS_FAIL(err, HXS_ERR_INPUT,
+                                "%s is a link to a missing file; restore or remove it",
+                                entry->fts_path);
             if (tail)
                 HXS_TRY(add_file(found, entry->fts_path, entry->fts_statp, err));
         }

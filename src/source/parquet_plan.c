@@ -1,5 +1,6 @@
 #include "source/parquet_plan.h"
 
+#include <float.h>
 #include <strings.h>
 
 #include "base/buffer.h"
@@ -47,6 +48,9 @@ static column_form form_of(const struct ArrowSchema *column) {
         return AS_REAL;
     if (strchr("cCsSiIl", *format))
         return AS_INTEGER;
+    /* With no more digits, a cast gives the same double as the text would. */
+    if (*format == 'd' && strtol(format + strlen("d:"), NULL, 10) <= DBL_DIG)
+        return AS_DECIMAL;
     return strncmp(format, "ts", 2) == 0 ? AS_TIME : AS_TEXT;
 }
 
@@ -106,9 +110,11 @@ static column_form form_for_role(const column_choice *columns, size_t role, colu
     if (role <= ROLE_LON && columns_share_position(columns))
         return role == ROLE_LAT ? AS_POINT_Y : AS_POINT_X;
     if (role <= ROLE_LON)
-        return form == AS_INTEGER ? AS_REAL : form == AS_TIME ? AS_TEXT : form;
+        return form == AS_INTEGER || form == AS_DECIMAL ? AS_REAL
+               : form == AS_TIME                        ? AS_TEXT
+                                                        : form;
     bool is_whole_time = role == ROLE_TIME && (!columns->name[ROLE_DATE] || form == AS_TIME);
-    return is_whole_time && form < AS_POINT_X ? form : AS_TEXT;
+    return is_whole_time && form < AS_DECIMAL ? form : AS_TEXT;
 }
 
 /* A dictionary holds a long value once, but Arrow holds it for every row. */
@@ -136,11 +142,16 @@ hxs_status parquet_plan_make(parquet_plan *plan, column_choice *columns,
         if (index == NO_COLUMN)
             continue;
         plan->forms[role] = form_for_role(columns, role, listing.forms[index]);
+        const char *const *expressions = listing.expressions.list.items;
+        /* One column of points serves both. */
+        if (role == ROLE_LON && plan->forms[role] >= AS_POINT_X &&
+            plan->forms[ROLE_LAT] >= AS_POINT_X &&
+            strcmp(expressions[index], expressions[columns->index[ROLE_LAT]]) == 0)
+            continue;
         plan->child[role] = count++;
         hxs_buffer_printf(&sql, "%s", role ? ", " : "");
         bool is_text_point = plan->forms[role] >= AS_POINT_X && listing.forms[index] < AS_POINT_X;
-        select_column(&sql, listing.expressions.list.items[index],
-                      is_text_point ? AS_TEXT : plan->forms[role]);
+        select_column(&sql, expressions[index], is_text_point ? AS_TEXT : plan->forms[role]);
         hxs_buffer_printf(&sql, " AS c%zu", role);
     }
     return hxs_buffer_take(&plan->select, &sql, err);

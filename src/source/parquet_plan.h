@@ -11,7 +11,15 @@
 #define PARQUET_TOO_LONG "text too long"
 
 /* How a column arrives. */
-typedef enum { AS_TEXT, AS_REAL, AS_INTEGER, AS_TIME, AS_POINT_X, AS_POINT_Y } column_form;
+typedef enum {
+    AS_TEXT,
+    AS_REAL,
+    AS_INTEGER,
+    AS_TIME,
+    AS_DECIMAL,
+    AS_POINT_X,
+    AS_POINT_Y
+} column_form;
 
 typedef struct {
     char *select; /* a list of expressions over the table `events`, for free() */

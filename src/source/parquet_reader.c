@@ -21,9 +21,11 @@ static hxs_status start(reader *base, hxs_error *err) {
 
 static hxs_status take_arrays(parquet_reader *parquet, file_piece *piece, hxs_error *err) {
     const reader_input *file = &parquet->base.file;
-    /* One array can be handed on as it is. Rows that must be copied anyway go in larger batches. */
-    bool is_copied = file->options->wanted & (SOURCE_ID | SOURCE_TILES | SOURCE_OFFSETS);
-    while (piece->array_count < (is_copied ? PIECE_ARRAYS : 1) &&
+    /* One array can be handed on as it is. Rows that must be copied anyway, or that wait for their
+     * turn, go in larger batches. */
+    bool is_large =
+        file->options->wanted & (SOURCE_ID | SOURCE_TILES | SOURCE_OFFSETS | SOURCE_IN_TURN);
+    while (piece->array_count < (is_large ? PIECE_ARRAYS : 1) &&
            parquet->file.rows_read < parquet->file.footer.row_count) {
         HXS_TRY(parquet_session_next(&piece->arrays[piece->array_count], file->parquet,
                                      &parquet->file, err));

@@ -299,7 +299,8 @@ hxs_status rows_finish(hxs_events *events, row_batch *batch, hxs_error *err) {
         const text_column *column = &batch->texts[role];
         HXS_TRY(hxs_buffer_status(&column->bytes, err));
         if (column->bytes.size > INT32_MAX)
-            return HXS_FAIL(err, HXS_ERR_LIMIT, "one batch of column \"%s\" is over 2 GiB; pass fewer rows at a time",
+            return HXS_FAIL(err, HXS_ERR_LIMIT,
+                            "one batch of column \"%s\" is over 2 GiB; pass fewer rows at a time",
                             batch->columns->name[role]);
         hxs_texts texts = {column->offsets, hxs_buffer_span(&column->bytes).data};
         if (role < ROLE_FIELDS)

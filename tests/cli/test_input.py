@@ -105,6 +105,11 @@ SAME = {
     "document with a centre": json.dumps({"centre": {"lat": 1, "lon": 2}, "points": RECORDS}),
     "parquet": parquet(pa.Table.from_pylist(RECORDS)),
     "parquet text": parquet({"lat": [str(y) for y, _ in POINTS], "lon": [x for _, x in POINTS]}),
+    "parquet decimals": parquet(
+        pa.Table.from_pylist(RECORDS).cast(
+            pa.schema({"lat": pa.decimal128(9, 6), "lon": pa.decimal128(30, 20)})
+        )
+    ),
     "parquet struct": parquet({'a"; --': RECORDS}),
     "parquet in gzip": gzip.compress(parquet(pa.Table.from_pylist(RECORDS))),
     "well-known text": "id,the_geom\n" + "".join(f"7,POINT ({x} {y})\n" for y, x in POINTS),
