@@ -1,7 +1,8 @@
-/* Migrations from resolution 7 to 8, through the library, for bench/suite_store.py.
+/* Migrations from resolution 7, through the library, for bench/suite_store.py.
  *
- * Usage: bench_migration load|steady|wait|fill|move STORE SIZE [TOTAL], where only `steady`
- * takes the total. No wave soaks. Prints its figures as JSON. */
+ * Usage: bench_migration load|steady|wait|fill|move STORE SIZE [MORE], where `steady` takes the
+ * total, and `wait` may take a resolution other than 8. No wave soaks. Prints its figures as JSON.
+ */
 #include <h3/h3api.h>
 #include <hexshift/consumer.h>
 #include <hexshift/waves.h>
@@ -11,12 +12,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/decimal.h"
 #include "cli/traffic.h"
-#include "store/valkey/resp.h"
 
 enum {
     FROM = 7,
-    TO = 8,
     BATCH = 256 * 1024, /* the most that `consume` gathers */
     EVENTS_AFTER = 4 * BATCH,
     LIVE_BATCH = 100,
@@ -25,6 +25,7 @@ enum {
 
 static _Thread_local hxs_error error;
 static const char *location;
+static int to_resolution = FROM + 1;
 
 static void check(hxs_status status) {
     if (status == HXS_OK)
@@ -140,7 +141,7 @@ static void *move_everything(void *unused) {
     hxs_store *store = open_store();
     hxs_wave_options waves = HXS_WAVE_OPTIONS_INIT;
     waves.soak_us = 0;
-    check(hxs_migrate_start(store, TO, &error));
+    check(hxs_migrate_start(store, to_resolution, &error));
     check(hxs_migrate_run(NULL, store, &waves, NULL, &error));
     hxs_store_close(store);
     has_moved = true;
@@ -178,7 +179,8 @@ static void measure_load(int64_t held, int64_t total) {
 
 /* The region goes on getting 50,000 events a second, and the whole of each call counts as waiting.
  */
-static void measure_wait(int64_t ids) {
+static void measure_wait(int64_t ids, int to) {
+    to_resolution = to ? to : to_resolution;
     traffic_place centre = centre_of(central_region());
     start_feed((traffic_options){.centre = centre,
                                  .hot_share = 1,
@@ -235,13 +237,13 @@ int main(int argc, char **argv) {
         check(HXS_FAIL(&error, HXS_ERR_INPUT, "give a scenario, a store and a size"));
     location = argv[2];
     int64_t size = strtoll(argv[3], NULL, 10);
-    int64_t total = argc > 4 ? strtoll(argv[4], NULL, 10) : 0;
+    int64_t more = argc > 4 ? strtoll(argv[4], NULL, 10) : 0;
     if (strcmp(argv[1], "load") == 0)
         measure_load(size, 0);
     else if (strcmp(argv[1], "steady") == 0)
-        measure_load(size, total);
+        measure_load(size, more);
     else if (strcmp(argv[1], "wait") == 0)
-        measure_wait(size);
+        measure_wait(size, (int)more);
     else if (strcmp(argv[1], "fill") == 0)
         fill_regions(size);
     else

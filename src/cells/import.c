@@ -18,7 +18,7 @@ typedef struct {
     hxs_import_totals *totals;
     line lines[HXS_RECORD_CHUNK];
     hxs_cell cells[HXS_RECORD_CHUNK];
-    size_t count;
+    size_t count, done;
     hxs_slot_list slots;
     hxs_held_checkpoint *checkpoints; /* saved last, once their state is in */
     size_t checkpoint_count, checkpoint_capacity;
@@ -29,7 +29,7 @@ static void clear_lines(import *job) {
         hxs_state_free(&job->lines[i].state);
         hxs_held_slot_free(&job->lines[i].held);
     }
-    job->count = job->slots.count = 0;
+    job->count = job->done = 0;
 }
 
 static void import_free(import **job) {
@@ -104,22 +104,25 @@ static hxs_status import_chunk(hxs_record *const *records, size_t count, void *c
         if (!writes[i])
             return import_chunk(records, count, context, err);
 
+    line *lines = job->lines + job->done;
+    job->done += count;
+    job->slots.count = 0;
     for (size_t i = 0; i < count; i++) {
-        hxs_held_slot_init(&job->lines[i].held, records[i], &records[i]->current, 0);
-        job->lines[i].held.follows[HXS_FACTS] = pending[i] = true;
-        HXS_TRY(hxs_slot_list_add(&job->slots, &job->lines[i].held, err));
+        hxs_held_slot_init(&lines[i].held, records[i], &records[i]->current, 0);
+        lines[i].held.follows[HXS_FACTS] = pending[i] = true;
+        HXS_TRY(hxs_slot_list_add(&job->slots, &lines[i].held, err));
     }
     for (bool any_lost = true; any_lost;) {
         HXS_TRY(hxs_slots_read(job->store, &job->slots, err));
         for (size_t i = 0; i < count; i++) {
             if (pending[i])
-                HXS_TRY(plan_line(job, &job->lines[i], records[i], err));
-            writes[i] = job->lines[i].held.slot.changed;
+                HXS_TRY(plan_line(job, &lines[i], records[i], err));
+            writes[i] = lines[i].held.slot.changed;
         }
         HXS_TRY(hxs_slots_save(job->store, &job->slots, err));
         any_lost = false;
         for (size_t i = 0; i < count; i++) {
-            hxs_held_slot *held = &job->lines[i].held;
+            hxs_held_slot *held = &lines[i].held;
             held->follows[HXS_FACTS] = pending[i] = held->lost;
             job->totals->imported += writes[i] && !held->lost;
             any_lost |= held->lost;

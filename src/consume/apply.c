@@ -236,7 +236,7 @@ static hxs_status read_slots(batch *b, hxs_error *err) {
             HXS_TRY(hxs_slot_list_add(&unread, held, err));
     }
     while (unread.count > 0) {
-        HXS_TRY(hxs_slots_read_some(b->consumer->cache.store, &unread, err));
+        HXS_TRY(hxs_slots_read_some(b->consumer->cache.store, &unread, HXS_READ_BYTES, err));
         size_t kept = 0;
         for (size_t i = 0; i < unread.count; i++) {
             hxs_cached_slot *slot = slot_at(&unread, i);

@@ -18,7 +18,7 @@ static hxs_status name_targets(hxs_move *move, hxs_error *err) {
         count = move->cover.count;
     }
     HXS_TRY(HXS_NEW(move->next.refs, count, err));
-    HXS_TRY(HXS_NEW(move->targets, count, err));
+    HXS_TRY(HXS_NEW_LARGE(move->targets, count, err));
     move->next.resolution = record->to_resolution;
     move->next.count = count;
     for (size_t i = 0; i < count; i++) {
@@ -110,16 +110,28 @@ static hxs_slot *filling(const pass *copy, size_t at) {
     return &target->slot;
 }
 
-static uint64_t received_from(const hxs_slot *target, const hxs_move_source *source) {
-    return source->at < target->received_count ? target->received[source->at] : 0;
+/* Which entry of a target's `received` is this source's. In a recount a target has one source, and
+ * the last entry is that one's. */
+static size_t entry_of(const hxs_move *move, const hxs_slot *target,
+                       const hxs_move_source *source) {
+    return move->kind == HXS_RECOUNT ? HXS_MAX(target->received_count, 1) - 1 : source->at;
 }
 
-static hxs_status note_received(hxs_slot *target, const hxs_move_source *source, hxs_error *err) {
-    size_t capacity = target->received_count;
-    HXS_TRY(HXS_GROW(target->received, capacity, source->at + 1, err));
-    while (target->received_count <= source->at)
-        target->received[target->received_count++] = 0;
-    uint64_t *received = &target->received[source->at];
+static uint64_t received_from(const hxs_move *move, const hxs_slot *target,
+                              const hxs_move_source *source) {
+    size_t entry = entry_of(move, target, source);
+    return entry < target->received_count ? target->received[entry] : 0;
+}
+
+static hxs_status note_received(const hxs_move *move, hxs_slot *target,
+                                const hxs_move_source *source, hxs_error *err) {
+    size_t entry = entry_of(move, target, source), count = target->received_count;
+    if (entry >= count) {
+        HXS_TRY(HXS_GROW(target->received, target->received_capacity, entry + 1, err));
+        memset(target->received + count, 0, (entry + 1 - count) * sizeof *target->received);
+        target->received_count = entry + 1;
+    }
+    uint64_t *received = &target->received[entry];
     *received = HXS_MAX(*received, source->held.read_to[HXS_IDS].position);
     return HXS_OK;
 }
@@ -129,7 +141,7 @@ static void give_id(const pass *copy, const hxs_move_source *source, size_t to, 
     size_t first = to == EVERY_TARGET ? 0 : to;
     for (size_t at = first; at < (to == EVERY_TARGET ? copy->move->next.count : to + 1); at++) {
         hxs_slot *target = filling(copy, at);
-        if (!target || position < received_from(target, source))
+        if (!target || position < received_from(copy->move, target, source))
             continue;
         hxs_slot_add_id(target, id);
         target->counts.event_count += id->position.size > 0;
@@ -161,9 +173,11 @@ static hxs_status copy_ids(pass *copy, const hxs_move_source *source, hxs_error 
         if (!is_repeat && id.admitted_s >= source->held.slot.expired_before_s)
             give_id(copy, source, to, &id, position);
     }
-    for (size_t at = 0; at < move->next.count; at++)
-        if (move->targets[at].slot.changed && (move->kind != HXS_RECOUNT || at == source->at))
-            HXS_TRY(note_received(&move->targets[at].slot, source, err));
+    bool has_one_target = move->kind == HXS_RECOUNT;
+    size_t end = has_one_target ? source->at + 1 : move->next.count;
+    for (size_t at = has_one_target ? source->at : 0; at < end; at++)
+        if (move->targets[at].slot.changed)
+            HXS_TRY(note_received(move, &move->targets[at].slot, source, err));
     return hxs_id_reader_status(&reader, err);
 }
 

@@ -129,6 +129,14 @@ static hxs_status steer_chunk(hxs_record *const *records, size_t count, void *co
     return report(p, count, err);
 }
 
+/* Records that are about to move do not show yet how many slots they will name. */
+static size_t regions_a_chunk(const hxs_control *control) {
+    size_t most = HXS_CHUNK_SLOTS;
+    for (int resolution = control->resolution; resolution < control->target; resolution++)
+        most /= 7;
+    return HXS_MAX(HXS_MIN(most, HXS_RECORD_CHUNK), 1);
+}
+
 static hxs_status steer_regions(hxs_store *store, const hxs_cell *regions, size_t count,
                                 bool forward, const hxs_progress *progress, hxs_error *err) {
     pass p = {store, .progress = progress};
@@ -143,8 +151,11 @@ static hxs_status steer_regions(hxs_store *store, const hxs_cell *regions, size_
         sorted[i] = regions[i];
     }
     p.total = hxs_sort_unique_u64(sorted, count);
-    hxs_status status =
-        hxs_records_each(store, p.control.epoch, sorted, p.total, steer_chunk, &p, err);
+    size_t most = forward ? regions_a_chunk(&p.control) : p.total;
+    hxs_status status = HXS_OK;
+    while (p.done < p.total && status == HXS_OK)
+        status = hxs_records_each(store, p.control.epoch, sorted + p.done,
+                                  HXS_MIN(p.total - p.done, most), steer_chunk, &p, err);
     if (status == HXS_OK || status == HXS_ERR_CANCELLED)
         HXS_TRY(hxs_layout_publish(store, sorted, p.done, err));
     return status;

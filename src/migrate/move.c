@@ -6,6 +6,9 @@
 /* Regions that are sealed together wait together, so a group stays small. */
 enum { GROUP_SLOTS = 1024 };
 
+/* A chunk rewrites the head of each target, so over a wide cover it is larger. */
+enum { CHUNK_BYTES_A_TARGET = 256 };
+
 typedef struct {
     hxs_store *store;
     hxs_move *moves;
@@ -85,13 +88,16 @@ static void follow_source(hxs_held_slot *held) {
 
 static hxs_status read_sources(group *g, bool heads_only, hxs_error *err) {
     g->slots.count = 0;
+    size_t bytes = HXS_READ_BYTES;
     EACH_ACTIVE(g) {
+        bytes = HXS_MAX(bytes, move->next.count * CHUNK_BYTES_A_TARGET);
         for (size_t i = 0; i < move->source_count; i++) {
             follow_source(&move->sources[i].held);
             HXS_TRY(hxs_slot_list_add(&g->slots, &move->sources[i].held, err));
         }
     }
-    HXS_TRY((heads_only ? hxs_slots_read : hxs_slots_read_some)(g->store, &g->slots, err));
+    HXS_TRY(heads_only ? hxs_slots_read(g->store, &g->slots, err)
+                       : hxs_slots_read_some(g->store, &g->slots, bytes, err));
     EACH_ACTIVE(g) {
         notice_progress(move);
     }

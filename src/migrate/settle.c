@@ -84,7 +84,35 @@ static hxs_status do_chores(hxs_store *store, chores *list, hxs_error *err) {
     return HXS_OK;
 }
 
-static hxs_status settle_committed(hxs_store *store, hxs_record *const *records, size_t count,
+static void mark_settled(hxs_record *record) {
+    free(record->current.counts);
+    free(record->previous.counts);
+    record->current.counts = record->previous.counts = NULL;
+    record->stage = HXS_SETTLED;
+}
+
+/* Writers keep claiming slots of a wide cover, so a swap that is lost to one is tried again at
+ * once. To do the chores again first would lose the next swap too. It reorders the records. */
+static hxs_status save_settled(hxs_store *store, hxs_record **records, size_t count,
+                               hxs_error *err) {
+    HXS_AUTO_FREE uint64_t *generations = NULL;
+    HXS_TRY(HXS_NEW(generations, count, err));
+    while (count > 0) {
+        for (size_t i = 0; i < count; i++) {
+            generations[i] = records[i]->generation;
+            mark_settled(records[i]);
+        }
+        HXS_TRY(hxs_records_save(NULL, store, records, count, err));
+        size_t lost = 0;
+        for (size_t i = 0; i < count; i++)
+            if (records[i]->stage == HXS_COMMITTED && records[i]->generation == generations[i])
+                records[lost++] = records[i];
+        count = lost;
+    }
+    return HXS_OK;
+}
+
+static hxs_status settle_committed(hxs_store *store, hxs_record **records, size_t count,
                                    hxs_error *err) {
     HXS_AUTO(chores_free) chores list = {0};
     for (size_t i = 0; i < count; i++) {
@@ -93,14 +121,7 @@ static hxs_status settle_committed(hxs_store *store, hxs_record *const *records,
     }
     if (list.count > 0)
         HXS_TRY(do_chores(store, &list, err));
-    for (size_t i = 0; i < count; i++) {
-        hxs_record *record = records[i];
-        free(record->current.counts);
-        free(record->previous.counts);
-        record->current.counts = record->previous.counts = NULL;
-        record->stage = HXS_SETTLED;
-    }
-    return hxs_records_save(NULL, store, records, count, err);
+    return save_settled(store, records, count, err);
 }
 
 hxs_status hxs_moves_settle(hxs_store *store, hxs_record *const *records, size_t count,

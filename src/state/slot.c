@@ -80,7 +80,7 @@ hxs_status hxs_slot_decode(hxs_slot *slot, hxs_span head, hxs_error *err) {
     }
     if (slot->state == HXS_SLOT_FILLING) {
         size_t count = hxs_read_count(&in);
-        HXS_TRY(HXS_NEW(slot->received, count, err));
+        HXS_TRY(HXS_GROW(slot->received, slot->received_capacity, count, err));
         for (; slot->received_count < count; slot->received_count++)
             slot->received[slot->received_count] = hxs_read_varint(&in);
     }

@@ -38,7 +38,7 @@ typedef struct {
 
     hxs_cursor copied[HXS_LOG_COUNT]; /* sealed: the targets have everything before these */
     uint64_t *received;               /* filling: how far it has each source's ids */
-    size_t received_count;
+    size_t received_count, received_capacity;
 
     bool changed;
     hxs_id_writer run;

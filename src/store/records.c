@@ -17,13 +17,24 @@ static hxs_status take(hxs_record *record, uint64_t stamp, hxs_span head, hxs_er
     return HXS_OK;
 }
 
+/* Stops, and lowers *count, once the records name more than `most_slots`. */
+static hxs_status load_some(hxs_store *store, hxs_record *const *records, size_t *count,
+                            size_t most_slots, hxs_error *err) {
+    HXS_AUTO(hxs_named_reads_free) hxs_named_reads found = {0};
+    HXS_TRY(
+        hxs_read_named(&found, store, name_record, records, sizeof(void *), *count, false, err));
+    size_t taken = 0;
+    for (size_t slots = 0; taken < *count && slots <= most_slots; taken++) {
+        HXS_TRY(take(records[taken], found.reads[taken].stamp, found.reads[taken].head, err));
+        slots += records[taken]->current.count + records[taken]->previous.count;
+    }
+    *count = taken;
+    return HXS_OK;
+}
+
 hxs_status hxs_records_load(hxs_store *store, hxs_record *const *records, size_t count,
                             hxs_error *err) {
-    HXS_AUTO(hxs_named_reads_free) hxs_named_reads found = {0};
-    HXS_TRY(hxs_read_named(&found, store, name_record, records, sizeof(void *), count, false, err));
-    for (size_t i = 0; i < count; i++)
-        HXS_TRY(take(records[i], found.reads[i].stamp, found.reads[i].head, err));
-    return HXS_OK;
+    return load_some(store, records, &count, SIZE_MAX, err);
 }
 
 hxs_status hxs_records_renew(hxs_store *store, hxs_record **records, size_t *count,
@@ -68,16 +79,16 @@ hxs_status hxs_records_each(hxs_store *store, uint64_t epoch, const hxs_cell *re
     hxs_record *pointers[HXS_RECORD_CHUNK];
     HXS_TRY(HXS_NEW(records, HXS_MIN(count, HXS_RECORD_CHUNK), err));
     hxs_status status = HXS_OK;
-    for (size_t done = 0; done < count && status == HXS_OK; done += HXS_RECORD_CHUNK) {
-        size_t size = HXS_MIN(count - done, HXS_RECORD_CHUNK);
-        for (size_t i = 0; i < size; i++) {
+    for (size_t done = 0, size = HXS_RECORD_CHUNK; done < count && status == HXS_OK; done += size) {
+        size_t asked = size = HXS_MIN(count - done, HXS_MIN(2 * size, HXS_RECORD_CHUNK));
+        for (size_t i = 0; i < asked; i++) {
             records[i] = (hxs_record){.epoch = epoch, .region = regions[done + i]};
             pointers[i] = &records[i];
         }
-        status = hxs_records_load(store, pointers, size, err);
+        status = load_some(store, pointers, &size, HXS_CHUNK_SLOTS, err);
         if (status == HXS_OK)
             status = visit(pointers, size, context, err);
-        for (size_t i = 0; i < size; i++)
+        for (size_t i = 0; i < asked; i++)
             hxs_record_free(&records[i]);
     }
     return status;

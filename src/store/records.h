@@ -23,7 +23,8 @@ typedef hxs_status (*hxs_records_visitor)(hxs_record *const *records, size_t cou
 hxs_status hxs_records_each(hxs_store *store, uint64_t epoch, const hxs_cell *regions, size_t count,
                             hxs_records_visitor visit, void *context, hxs_error *err);
 
-/* The most records in such a chunk. */
+/* A chunk ends at so many records, or with the one that takes their slots past so many. */
 #define HXS_RECORD_CHUNK 256
+#define HXS_CHUNK_SLOTS 32768
 
 #endif

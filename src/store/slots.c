@@ -1,19 +1,31 @@
 #include "store/slots.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/checksum.h"
+#include "base/decimal.h"
 
-enum { READ_BUDGET = 1 << 20, MOST_HEADS_A_READ = 8192 };
+/* Other writers wait for the whole of a write to LMDB, so one stays within milliseconds. */
+enum { MOST_HEADS_A_READ = 8192, MOST_SLOTS_A_WRITE = 4096 };
+
+static char *put_number(char *at, uint32_t number) {
+    char room[HXS_DECIMAL_SIZE];
+    hxs_span digits = hxs_decimal(room, number);
+    *at = ':';
+    return mempcpy(at + 1, digits.data, digits.size);
+}
+
+static char *put_cell(char *at, hxs_cell cell) {
+    *at = ':';
+    return hxs_cell_format(at + 1, cell) + HXS_CELL_DIGITS;
+}
 
 void hxs_held_slot_init(hxs_held_slot *held, const hxs_record *record, const hxs_slot_set *set,
                         size_t at) {
     *held = (hxs_held_slot){.slot = HXS_SLOT_EMPTY};
-    snprintf(held->name, sizeof held->name, "s:%" PRIu32 ":%" PRIx64 ":%" PRIu32 ":%" PRIx64,
-             (uint32_t)(record->epoch - set->inherited),
-             set->inherited ? set->refs[at].match : record->region,
-             (uint32_t)set->refs[at].generation, hxs_slot_cell(record, set, at));
+    /* Made for every cell of a cover while events wait, where printf would show. */
+    char *end = put_number(mempcpy(held->name, "s", 1), (uint32_t)(record->epoch - set->inherited));
+    end = put_cell(end, set->inherited ? set->refs[at].match : record->region);
+    end = put_number(end, (uint32_t)set->refs[at].generation);
+    put_cell(end, hxs_slot_cell(record, set, at));
 }
 
 void hxs_held_slot_free(hxs_held_slot *held) {
@@ -119,14 +131,15 @@ static hxs_status plan_pages(read_plan *plan, const hxs_held_slot *held, hxs_err
             HXS_TRY(HXS_GROW(plan->pages, plan->page_capacity, plan->page_count + 1, err));
             plan->pages[plan->page_count++] = (hxs_page){hxs_page_number(kind, page)};
             uint64_t average = (log->tail_start - log->start) / (log->next_page - log->first_page);
-            plan->budget -= (int64_t)HXS_MIN(average, READ_BUDGET) + 64;
+            plan->budget -= (int64_t)HXS_MIN(average, HXS_READ_BYTES) + 64;
         }
     }
     return HXS_OK;
 }
 
-hxs_status hxs_slots_read_some(hxs_store *store, const hxs_slot_list *list, hxs_error *err) {
-    HXS_AUTO(read_plan_free) read_plan plan = {.budget = READ_BUDGET};
+hxs_status hxs_slots_read_some(hxs_store *store, const hxs_slot_list *list, size_t bytes,
+                               hxs_error *err) {
+    HXS_AUTO(read_plan_free) read_plan plan = {.budget = (int64_t)bytes};
     size_t most = HXS_MIN(list->count, MOST_HEADS_A_READ);
     HXS_TRY(HXS_NEW(plan.reads, most, err));
     HXS_TRY(HXS_NEW(plan.owners, most, err));
@@ -160,7 +173,7 @@ hxs_status hxs_slots_read(hxs_store *store, const hxs_slot_list *list, hxs_error
             continue;
         }
         hxs_slot_list rest = {list->items + done, HXS_MIN(list->count - done, MOST_HEADS_A_READ)};
-        HXS_TRY(hxs_slots_read_some(store, &rest, err));
+        HXS_TRY(hxs_slots_read_some(store, &rest, HXS_READ_BYTES, err));
     }
     return HXS_OK;
 }
@@ -195,12 +208,15 @@ static hxs_status plan_write(write_plan *plan, hxs_held_slot *held, hxs_error *e
     return hxs_write_batch_add(&plan->batch, write, err);
 }
 
-hxs_status hxs_slots_save(hxs_store *store, const hxs_slot_list *list, hxs_error *err) {
+/* Saves the first of them, and sets *taken to how many. */
+static hxs_status save_some(size_t *taken, hxs_store *store, hxs_held_slot *const *slots,
+                            size_t count, hxs_error *err) {
     HXS_AUTO(write_plan_free) write_plan plan = {0};
-    for (size_t i = 0; i < list->count; i++) {
-        list->items[i]->lost = list->items[i]->uncertain = false;
-        if (list->items[i]->slot.changed)
-            HXS_TRY(plan_write(&plan, list->items[i], err));
+    for (*taken = 0; *taken < count && plan.batch.count < MOST_SLOTS_A_WRITE;) {
+        hxs_held_slot *held = slots[(*taken)++];
+        held->lost = held->uncertain = false;
+        if (held->slot.changed)
+            HXS_TRY(plan_write(&plan, held, err));
     }
     HXS_TRY(hxs_buffer_status(&plan.puts, err));
     HXS_TRY(hxs_buffer_status(&plan.deletes, err));
@@ -216,7 +232,7 @@ hxs_status hxs_slots_save(hxs_store *store, const hxs_slot_list *list, hxs_error
     HXS_TRY(hxs_write_batch_send(&plan.batch, store, err));
 
     for (size_t i = 0, sent = 0; sent < plan.batch.count; i++) {
-        hxs_held_slot *held = list->items[i];
+        hxs_held_slot *held = slots[i];
         if (!held->slot.changed)
             continue;
         const hxs_write *write = &plan.batch.writes[sent++];
@@ -229,5 +245,11 @@ hxs_status hxs_slots_save(hxs_store *store, const hxs_slot_list *list, hxs_error
             hxs_slot_saved(&held->slot);
         }
     }
+    return HXS_OK;
+}
+
+hxs_status hxs_slots_save(hxs_store *store, const hxs_slot_list *list, hxs_error *err) {
+    for (size_t done = 0, taken; done < list->count; done += taken)
+        HXS_TRY(save_some(&taken, store, list->items + done, list->count - done, err));
     return HXS_OK;
 }

@@ -47,9 +47,11 @@ typedef struct {
 hxs_status hxs_slot_list_add(hxs_slot_list *list, hxs_held_slot *held, hxs_error *err);
 void hxs_slot_list_free(hxs_slot_list *list);
 
-/* Reads towards hxs_held_slot_is_read() in one round trip at most, of about a megabyte of pages,
+/* Reads towards hxs_held_slot_is_read() in one round trip at most, of about `bytes` of pages,
  * which the first slots get first. A slot that is read again loses its unsaved changes. */
-hxs_status hxs_slots_read_some(hxs_store *store, const hxs_slot_list *list, hxs_error *err);
+hxs_status hxs_slots_read_some(hxs_store *store, const hxs_slot_list *list, size_t bytes,
+                               hxs_error *err);
+#define HXS_READ_BYTES (1 << 20)
 
 /* Reads until every slot is read. */
 hxs_status hxs_slots_read(hxs_store *store, const hxs_slot_list *list, hxs_error *err);

@@ -85,7 +85,7 @@ MISSING_STEPS = {
     ),
     "racing movers copy an id twice": (
         "migrate/copy.c",
-        " || position < received_from(target, source)",
+        " || position < received_from(copy->move, target, source)",
         "",
     ),
     "a target that lost its swap is not filled again": (

@@ -3,17 +3,7 @@
 #define HXS_VALKEY_RESP_H
 
 #include "base/buffer.h"
-
-#define HXS_DECIMAL_SIZE 20
-
-/* Writes the digits at the end of `room`. */
-static inline hxs_span hxs_decimal(char room[HXS_DECIMAL_SIZE], uint64_t value) {
-    size_t at = HXS_DECIMAL_SIZE;
-    do
-        room[--at] = (char)('0' + value % 10);
-    while (value /= 10);
-    return (hxs_span){room + at, HXS_DECIMAL_SIZE - at};
-}
+#include "base/decimal.h"
 
 enum { HXS_RESP_HEADER_SIZE = 1 + HXS_DECIMAL_SIZE + 2 };
 
