@@ -35,6 +35,11 @@ typedef hxs_status (*hxs_state_visitor)(const hxs_state *state, void *context, h
 hxs_status hxs_state_each(hxs_store *store, hxs_read_depth depth, hxs_state_visitor visit,
                           void *context, hxs_error *err);
 
+/* Visits the lines of a backup, which hxs_state_import() restores. While a migration runs, each
+ * region is one cell of the old resolution, exactly as a rollback would leave it. */
+hxs_status hxs_state_backup(hxs_store *store, hxs_state_visitor visit, void *context,
+                            hxs_error *err);
+
 /* Visits one cell, of the layout's resolution or its target, even if the cell is empty. */
 hxs_status hxs_state_get(hxs_store *store, hxs_cell cell, hxs_read_depth depth,
                          hxs_state_visitor visit, void *context, hxs_error *err);

@@ -114,7 +114,8 @@ typedef struct {
 hxs_status hxs_migrate_run(hxs_mover *out, hxs_store *store, const hxs_wave_options *options,
                            const hxs_run_hooks *hooks, hxs_error *err);
 
-/* Stops any run, rolls back every region that is moved, and adds their number to *count. */
+/* Stops any run, rolls back every region that is moved, and adds their number to *count. Regions
+ * that are damaged stay as they are, and give HXS_ERR_CORRUPT once the others are back. */
 hxs_status hxs_migrate_rollback_all(size_t *count, hxs_store *store, const hxs_progress *progress,
                                     hxs_error *err);
 

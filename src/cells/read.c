@@ -15,7 +15,8 @@ typedef struct {
     hxs_read_depth depth;
     hxs_state_visitor visit;
     void *context;
-    hxs_cell only; /* the one cell that is asked for, or HXS_NO_CELL */
+    hxs_cell only;  /* the one cell that is asked for, or HXS_NO_CELL */
+    bool by_region; /* a moved region is given as one cell */
 
     hxs_control control;
     hxs_state *states;
@@ -143,7 +144,8 @@ static hxs_status show_whole_cells(reading *r, bool all_are_whole, hxs_error *er
 static hxs_status gather(hxs_region_view *view, void *context, hxs_error *err) {
     reading *r = context;
     const hxs_record *record = view->record;
-    bool is_moved = hxs_record_is_moved(record), whole_region = r->only == record->region;
+    bool is_moved = hxs_record_is_moved(record),
+         whole_region = r->by_region || r->only == record->region;
     if (!is_moved && record->current.count > 0)
         hxs_buffer_add(&r->unmoved, &record->region, sizeof record->region);
     hxs_state *state;
@@ -159,7 +161,7 @@ static hxs_status gather(hxs_region_view *view, void *context, hxs_error *err) {
     if (whole_region && is_moved) {
         HXS_TRY(state_of(&state, r, record->region, err));
         hxs_counts_copy_estimates(&state->counts, &record->before_move);
-        for (size_t at = 0; at < record->current.count; at++)
+        for (size_t at = 0; at < record->current.count && !r->by_region; at++)
             hxs_buffer_add(&state->moved_to, &record->current.refs[at].match, sizeof(hxs_cell));
     }
     return r->bytes > HELD_BACK_BYTES ? show_whole_cells(r, false, err) : HXS_OK;
@@ -180,6 +182,17 @@ static hxs_status count_cell(const hxs_state *state, void *count, hxs_error *err
     return HXS_OK;
 }
 
+static hxs_status read_until_whole(const reading *request, hxs_error *err);
+
+static hxs_status count_lines(bool *overtaken, reading *r, hxs_error *err) {
+    reading counting = {r->store, HXS_READ_COUNTS, count_cell, &r->backup_cells, HXS_NO_CELL, true};
+    hxs_control after;
+    HXS_TRY(read_until_whole(&counting, err));
+    HXS_TRY(hxs_control_load(&after, r->store, err));
+    *overtaken = after.epoch != r->control.epoch;
+    return HXS_OK;
+}
+
 static hxs_status read_cells(bool *overtaken, reading *r, hxs_error *err) {
     HXS_AUTO(hxs_cover_free) hxs_cover cover = {0};
     HXS_AUTO_FREE hxs_cell *all = NULL;
@@ -189,8 +202,10 @@ static hxs_status read_cells(bool *overtaken, reading *r, hxs_error *err) {
         if (r->depth == HXS_READ_FULL)
             HXS_TRY(hxs_store_checkpoints(&r->checkpoints, &r->checkpoint_count, r->store, err));
         HXS_TRY(hxs_control_load(&r->control, r->store, err));
-        if (r->depth == HXS_READ_FULL && r->control.phase == HXS_MIGRATION_NONE)
-            HXS_TRY(hxs_state_each(r->store, HXS_READ_COUNTS, count_cell, &r->backup_cells, err));
+        if (r->depth == HXS_READ_FULL && (r->by_region || r->control.phase == HXS_MIGRATION_NONE))
+            HXS_TRY(count_lines(overtaken, r, err));
+        if (*overtaken)
+            return HXS_OK;
         HXS_TRY(hxs_regions_all(&all, &count, r->store, &r->control, err));
     } else {
         HXS_TRY(hxs_control_load(&r->control, r->store, err));
@@ -225,6 +240,12 @@ static hxs_status read_until_whole(const reading *request, hxs_error *err) {
 hxs_status hxs_state_each(hxs_store *store, hxs_read_depth depth, hxs_state_visitor visit,
                           void *context, hxs_error *err) {
     return read_until_whole(&(reading){store, depth, visit, context, HXS_NO_CELL}, err);
+}
+
+hxs_status hxs_state_backup(hxs_store *store, hxs_state_visitor visit, void *context,
+                            hxs_error *err) {
+    return read_until_whole(&(reading){store, HXS_READ_FULL, visit, context, HXS_NO_CELL, true},
+                            err);
 }
 
 hxs_status hxs_state_get(hxs_store *store, hxs_cell cell, hxs_read_depth depth,

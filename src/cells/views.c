@@ -1,7 +1,6 @@
 #include "cells/views.h"
 
 #include "migrate/regions.h"
-#include "store/register.h"
 
 hxs_counts hxs_region_view_counts(const hxs_region_view *view) {
     hxs_counts counts = HXS_COUNTS_EMPTY;
@@ -104,57 +103,4 @@ hxs_status hxs_views_each(hxs_view_walk *walk, const hxs_cell *regions, size_t c
     hxs_status status =
         hxs_records_each(walk->store, walk->control->epoch, regions, count, visit_chunk, walk, err);
     return walk->overtaken ? HXS_OK : status;
-}
-
-typedef struct {
-    hxs_region *next;
-    bool skips_absent;
-} summary;
-
-static hxs_status summarise(hxs_region_view *view, void *context, hxs_error *err) {
-    (void)err;
-    summary *list = context;
-    const hxs_record *record = view->record;
-    if (record->stamp == HXS_ABSENT && list->skips_absent)
-        return HXS_OK;
-    *list->next++ = (hxs_region){.cell = record->region,
-                                 .moved = hxs_record_is_moved(record),
-                                 .moving = record->stage != HXS_SETTLED,
-                                 .moving_since_us = record->move_began_us,
-                                 .generation = (int64_t)record->generation,
-                                 .slot_count = view->slot_count,
-                                 .counts = hxs_region_view_counts(view)};
-    return HXS_OK;
-}
-
-hxs_status hxs_regions_read(hxs_region *out, hxs_store *store, const hxs_cell *regions,
-                            size_t count, hxs_error *err) {
-    hxs_control control;
-    HXS_TRY(hxs_control_load(&control, store, err));
-    for (size_t i = 0; i < count; i++)
-        HXS_TRY(hxs_region_check(regions[i], control.resolution, err));
-    hxs_view_walk walk = {store, &control, HXS_READ_COUNTS, false, summarise, &(summary){out}};
-    HXS_TRY(hxs_views_each(&walk, regions, count, err));
-    return walk.overtaken ? HXS_FAIL(err, HXS_ERR_STATE, "the migration has just been finished")
-                          : HXS_OK;
-}
-
-hxs_status hxs_regions_list(hxs_region **out, size_t *count, hxs_store *store, hxs_error *err) {
-    for (;;) {
-        hxs_control control;
-        HXS_AUTO_FREE hxs_cell *cells = NULL;
-        HXS_AUTO_FREE hxs_region *regions = NULL;
-        HXS_TRY(hxs_control_load(&control, store, err));
-        HXS_TRY(hxs_register_list(&cells, count, store, hxs_region_register(control.epoch), err));
-        HXS_TRY(HXS_NEW(regions, *count, err));
-        summary list = {regions, true};
-        hxs_view_walk walk = {store, &control, HXS_READ_COUNTS, false, summarise, &list};
-        HXS_TRY(hxs_views_each(&walk, cells, *count, err));
-        if (walk.overtaken)
-            continue;
-        *count = (size_t)(list.next - regions);
-        *out = regions;
-        regions = NULL;
-        return HXS_OK;
-    }
 }

@@ -19,8 +19,6 @@ hxs_status hxs_id_index_reserve(hxs_id_index *index, size_t extra, uint32_t hori
     for (; (live + extra) * 8 > (grown.mask + 1) * 5; grown.shift--)
         grown.mask = grown.mask * 2 + 1;
     HXS_TRY(HXS_NEW_LARGE(grown.entries, grown.mask + 1, err));
-    /* A probe reads before it writes, which would fault each fresh page twice. */
-    memset(grown.entries, 0, (grown.mask + 1) * sizeof *grown.entries);
     for (size_t at = 0; at < capacity; at++)
         if (index->entries[at].admitted_s >= horizon_s)
             hxs_id_index_add(&grown, index->entries[at]);

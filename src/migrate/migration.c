@@ -192,8 +192,8 @@ static hxs_status survey(hxs_record *const *records, size_t count, void *context
     return HXS_OK;
 }
 
-static hxs_status try_to_end(pass *p, hxs_migration_phase ending, hxs_error *err) {
-    hxs_control *control = &p->control;
+static hxs_status check_ending(pass *p, hxs_migration_phase ending, hxs_error *err) {
+    const hxs_control *control = &p->control;
     HXS_TRY(hxs_layout_cutover_time(&p->last_cutover_us, p->store, err));
     p->moved = p->remaining = 0;
     HXS_TRY(over_all_regions(p, survey, err));
@@ -207,6 +207,19 @@ static hxs_status try_to_end(pass *p, hxs_migration_phase ending, hxs_error *err
                         "%zu of %zu regions remain at resolution %d; run `hexshift migrate run` "
                         "first",
                         p->remaining, p->total, control->resolution);
+    return HXS_OK;
+}
+
+hxs_status hxs_phase_check_finish(hxs_store *store, hxs_error *err) {
+    pass p = {store};
+    HXS_TRY(hxs_control_load(&p.control, store, err));
+    return p.control.phase == HXS_MIGRATION_RUNNING ? check_ending(&p, HXS_MIGRATION_CLOSING, err)
+                                                    : HXS_OK;
+}
+
+static hxs_status try_to_end(pass *p, hxs_migration_phase ending, hxs_error *err) {
+    hxs_control *control = &p->control;
+    HXS_TRY(check_ending(p, ending, err));
     control->phase = ending;
     if (ending == HXS_MIGRATION_CLOSING) {
         control->epoch++;

@@ -3,8 +3,8 @@
 
 #include "migrate/copy.h"
 
-/* Regions that are sealed together wait together, so a group stays small. */
-enum { GROUP_SLOTS = 1024 };
+/* A group shares its syncs. Events do not wait for all of it: a consumer commits its own region. */
+enum { GROUP_SLOTS = 6144 };
 
 /* A chunk rewrites the head of each target, so over a wide cover it is larger. */
 enum { CHUNK_BYTES_A_TARGET = 256 };

@@ -10,4 +10,7 @@ hxs_status hxs_phase_refuse(const hxs_control *control, hxs_error *err);
 /* Fails unless a migration to `target` could start. */
 hxs_status hxs_phase_check_target(const hxs_control *control, int target, hxs_error *err);
 
+/* Fails if hxs_migrate_finish() would refuse for regions that remain. It changes nothing. */
+hxs_status hxs_phase_check_finish(hxs_store *store, hxs_error *err);
+
 #endif

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/timestamp.h"
 #include "state/fields.h"
 
@@ -234,6 +235,5 @@ hxs_status hxs_state_to_json(char **out, const hxs_state *state, hxs_error *err)
         put(&doc, root, "backup_cells", json_integer(state->backup_cells));
     if (state->checkpoint_count > 0)
         put_checkpoints(&doc);
-    *out = doc.failed ? NULL : json_dumps(root, 0);
-    return *out ? HXS_OK : HXS_FAIL_MEMORY(err);
+    return hxs_json_dump(out, doc.failed ? NULL : root, 0, err);
 }

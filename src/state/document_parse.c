@@ -278,9 +278,8 @@ static hxs_status read_line(hxs_state *out, hxs_span line, uint32_t now_s, hxs_e
     HXS_TRY(read_ids(&p, now_s));
 
     /* First among the facts. Spacing and the order of members do not make a line different. */
-    HXS_AUTO_FREE char *canonical = json_dumps(root, JSON_COMPACT | JSON_SORT_KEYS);
-    if (!canonical)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *canonical = NULL;
+    HXS_TRY(hxs_json_dump(&canonical, root, JSON_COMPACT | JSON_SORT_KEYS, err));
     hxs_fact_write_provenance(&out->logs[HXS_FACTS], HXS_FACT_IMPORT,
                               XXH3_64bits(canonical, strlen(canonical)));
 

@@ -85,9 +85,8 @@ hxs_status hxs_control_save(bool *applied, hxs_control *control, hxs_store *stor
         "phase", phase_names[control->phase], "started_us", (json_int_t)control->started_us,
         "partitioner", hxs_partitioner_name(control->partitioner), "bare_keys", control->bare_keys,
         "retry_window_s", (json_int_t)control->schema.retry_window_s, "fields", fields);
-    HXS_AUTO_FREE char *text = json_dumps(root, JSON_COMPACT);
-    if (!text)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *text = NULL;
+    HXS_TRY(hxs_json_dump(&text, root, JSON_COMPACT, err));
     return hxs_store_swap(applied, store, "control", &control->stamp, hxs_span_of(text), err);
 }
 

@@ -42,9 +42,8 @@ static hxs_status save(bool *applied, stored_layout *stored, hxs_store *store, h
         json_object_set_new(root, "cutover_time",
                             json_string(hxs_time_format(time, stored->cutover_us))))
         return HXS_FAIL_MEMORY(err);
-    HXS_AUTO_FREE char *text = json_dumps(root, JSON_COMPACT);
-    if (!text)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *text = NULL;
+    HXS_TRY(hxs_json_dump(&text, root, JSON_COMPACT, err));
     return hxs_store_swap(applied, store, "layout", &stored->stamp, hxs_span_of(text), err);
 }
 

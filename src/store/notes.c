@@ -26,8 +26,7 @@ hxs_status hxs_note_save(bool *applied, hxs_store *store, const char *name, uint
                          json_t *note, hxs_error *err) {
     if (json_object_set_new(note, "format", json_integer(NOTE_FORMAT)) != 0)
         return HXS_FAIL_MEMORY(err);
-    HXS_AUTO_FREE char *text = json_dumps(note, JSON_COMPACT);
-    if (!text)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *text = NULL;
+    HXS_TRY(hxs_json_dump(&text, note, JSON_COMPACT, err));
     return hxs_store_swap(applied, store, name, &stamp, hxs_span_of(text), err);
 }

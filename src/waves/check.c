@@ -114,29 +114,3 @@ hxs_status hxs_wave_check_look(hxs_wave_check *check, bool exactly, hxs_error *e
     hxs_buffer_free(&heads.busy);
     return status;
 }
-
-static hxs_status ignore(hxs_region_view *view, void *context, hxs_error *err) {
-    (void)view, (void)context, (void)err;
-    return HXS_OK;
-}
-
-/* A rollback that cannot end would leave its region sealed, so what cannot be read stays put. */
-static hxs_status retreat(size_t *stuck, const hxs_wave_check *check, const hxs_cell *regions,
-                          size_t count, hxs_error *err) {
-    hxs_view_walk walk = {check->store, check->control, HXS_READ_STATE, false, ignore};
-    hxs_status status = hxs_views_each_sliced(&walk, regions, count, err);
-    if (status == HXS_OK)
-        status = hxs_migrate_rollback(check->store, regions, count, NULL, err);
-    if (status != HXS_ERR_CORRUPT)
-        return status;
-    if (count <= 1) {
-        *stuck += count;
-        return HXS_OK;
-    }
-    HXS_TRY(retreat(stuck, check, regions, count / 2, err));
-    return retreat(stuck, check, regions + count / 2, count - count / 2, err);
-}
-
-hxs_status hxs_wave_retreat(size_t *stuck, const hxs_wave_check *check, hxs_error *err) {
-    return retreat(stuck, check, check->regions, check->count, err);
-}

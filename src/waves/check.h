@@ -24,7 +24,4 @@ typedef struct {
 hxs_status hxs_wave_check_look(hxs_wave_check *check, bool exactly, hxs_error *err);
 void hxs_wave_check_free(hxs_wave_check *check);
 
-/* Rolls back all that can be, and adds to *stuck the regions that are too damaged for that. */
-hxs_status hxs_wave_retreat(size_t *stuck, const hxs_wave_check *check, hxs_error *err);
-
 #endif

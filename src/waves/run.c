@@ -1,75 +1,13 @@
-/* Carrying out a plan, wave by wave, and taking all of it back. */
+/* Carrying out a plan, wave by wave. */
 #include <stdio.h>
 
 #include "base/quantity.h"
-#include "migrate/move.h"
-#include "migrate/phase.h"
-#include "store/layouts.h"
 #include "store/register.h"
+#include "waves/repair.h"
 #include "waves/runner.h"
 
 /* Where new regions never stop coming, `finish` moves the last of them. */
 enum { MOST_CATCH_UPS = 50 };
-
-static hxs_status settle_chunk(hxs_record *const *records, size_t count, void *store,
-                               hxs_error *err) {
-    return hxs_moves_settle(store, records, count, err);
-}
-
-/* Ends the moves that a dead mover began, and gives producers what it did not get to publish.
- * `moved`, unless NULL, takes the regions that were moved or on the way. */
-static hxs_status mend(hxs_buffer *moved, hxs_store *store, hxs_control *control, hxs_error *err) {
-    HXS_TRY(hxs_control_load(control, store, err));
-    if (control->phase != HXS_MIGRATION_RUNNING)
-        return hxs_phase_refuse(control, err);
-    HXS_AUTO(hxs_layout_free) hxs_layout layout = {0};
-    HXS_AUTO_FREE hxs_region *regions = NULL;
-    HXS_AUTO_FREE hxs_cell *astray = NULL;
-    size_t count, astray_count = 0;
-    HXS_TRY(hxs_store_layout(&layout, store, err));
-    HXS_TRY(hxs_regions_list(&regions, &count, store, err));
-    HXS_TRY(HXS_NEW(astray, count, err));
-    for (const hxs_region *region = regions; region < regions + count; region++) {
-        if (region->moving ||
-            region->moved != hxs_contains_u64(layout.cutover, layout.cutover_count, region->cell))
-            astray[astray_count++] = region->cell;
-        if (moved && (region->moved || region->moving))
-            hxs_buffer_add(moved, &region->cell, sizeof region->cell);
-    }
-    if (astray_count == 0 && layout.target == control->target)
-        return HXS_OK;
-    HXS_TRY(
-        hxs_records_each(store, control->epoch, astray, astray_count, settle_chunk, store, err));
-    return hxs_layout_publish(store, astray, astray_count, err);
-}
-
-static hxs_status halt_runs(hxs_store *store, hxs_error *err) {
-    hxs_control control;
-    hxs_mover_note note;
-    HXS_TRY(hxs_control_load(&control, store, err));
-    if (control.phase != HXS_MIGRATION_RUNNING)
-        return hxs_phase_refuse(&control, err);
-    HXS_TRY(hxs_mover_note_load(&note, store, &control, err));
-    note.halts++;
-    note.mover = (hxs_mover){HXS_MOVER_STOPPED, .reason = "all regions were to be rolled back"};
-    return hxs_mover_note_save(&note, store, &control, err);
-}
-
-hxs_status hxs_migrate_rollback_all(size_t *count, hxs_store *store, const hxs_progress *progress,
-                                    hxs_error *err) {
-    HXS_TRY(halt_runs(store, err));
-    /* A run may move more before it sees that. */
-    for (;;) {
-        HXS_AUTO(hxs_buffer_free) hxs_buffer moved = {0};
-        HXS_TRY(mend(&moved, store, &(hxs_control){0}, err));
-        HXS_TRY(hxs_buffer_status(&moved, err));
-        size_t found = moved.size / sizeof(hxs_cell);
-        if (found == 0)
-            return HXS_OK;
-        HXS_TRY(hxs_migrate_rollback(store, (const hxs_cell *)moved.data, found, progress, err));
-        *count += found;
-    }
-}
 
 static hxs_status check_room(hxs_runner *run, const hxs_wave *wave, hxs_error *err) {
     hxs_space space;
@@ -156,8 +94,11 @@ static hxs_status run_wave(hxs_runner *run, const hxs_wave *wave, bool soaks, hx
 static hxs_status retreat(hxs_runner *run, hxs_error *err) {
     hxs_mover *mover = &run->note.mover;
     hxs_error cause = *err, second;
-    size_t stuck = 0, count = run->check.count;
-    hxs_status status = hxs_wave_retreat(&stuck, &run->check, &second);
+    HXS_AUTO(hxs_damage_free) hxs_damage damage = {0};
+    size_t count = run->check.count;
+    hxs_status status = hxs_regions_retreat(&damage, run->store, &run->control, run->check.regions,
+                                            count, NULL, &second);
+    size_t stuck = hxs_damage_count(&damage);
     if (status != HXS_OK)
         return HXS_FAIL(err, HXS_ERR_CORRUPT,
                         "wave %zu failed its check: %s; so did its rollback: %s", mover->wave,
@@ -269,7 +210,7 @@ hxs_status hxs_migrate_run(hxs_mover *out, hxs_store *store, const hxs_wave_opti
     hxs_runner run = {store, options, hooks ? *hooks : (hxs_run_hooks){0}};
     if (out)
         *out = (hxs_mover){0};
-    HXS_TRY(mend(NULL, store, &run.control, err));
+    HXS_TRY(hxs_migration_mend(store, &run.control, err));
     HXS_TRY(hxs_mover_note_load(&run.note, store, &run.control, err));
     run.note.mover = (hxs_mover){0};
     run.check = (hxs_wave_check){store, &run.control};

@@ -20,6 +20,7 @@ typedef struct {
     hxs_pulse pulse;
     hxs_pace pace;
     hxs_trend lag_before, lag_now;
+    bool is_at_rest; /* at the latest look, nothing was arriving and nothing lagged */
 } hxs_runner;
 
 /* Tells the caller, and now and then the store, how things stand. It fails if the caller asks to

@@ -46,6 +46,7 @@ static hxs_status read_lag(hxs_runner *run, hxs_error *err) {
     hxs_status status = run->hooks.lag(&lag, run->hooks.context, err);
     if (status == HXS_OK)
         hxs_trend_add(&run->lag_now, hxs_steady_clock_us(), lag);
+    run->is_at_rest = status == HXS_OK && lag == 0 && run->pulse.state == HXS_PULSE_IDLE;
     return status == HXS_ERR_UNAVAILABLE ? HXS_OK : status;
 }
 
@@ -58,7 +59,8 @@ static hxs_status take_pulse(hxs_runner *run, hxs_error *err) {
     return HXS_OK;
 }
 
-/* Watches for `least_us`, and for up to `most_us` while the stream is live. */
+/* Watches for `least_us`, and for up to `most_us` while the stream is live. A stream at rest has no
+ * lag to watch, so then only a soak that was asked for is waited out. */
 static hxs_status watch(hxs_runner *run, hxs_mover_stage stage, int64_t least_us, int64_t most_us,
                         hxs_error *err) {
     int64_t began_us = hxs_steady_clock_us(), next_look_us = began_us, next_check_us = began_us;
@@ -72,6 +74,8 @@ static hxs_status watch(hxs_runner *run, hxs_mover_stage stage, int64_t least_us
             next_look_us = now_us + look_every_us;
         }
         int64_t length_us = run->pulse.state == HXS_PULSE_LIVE ? most_us : least_us;
+        if (run->is_at_rest)
+            length_us = stage == HXS_MOVER_SOAKING ? run->options->soak_us : 0;
         int64_t left_us = length_us - (now_us - began_us);
         run->note.mover.soak_left_us = HXS_MAX(left_us, 0);
         if (left_us <= 0)
@@ -100,6 +104,8 @@ hxs_status hxs_runner_soak(hxs_runner *run, hxs_error *err) {
 
 static bool must_hold(hxs_runner *run) {
     hxs_mover *mover = &run->note.mover;
+    if (run->is_at_rest)
+        return false;
     if (!hxs_trend_is_known(&run->lag_now)) {
         snprintf(mover->reason, sizeof mover->reason, "%s",
                  run->wave ? "the group's lag cannot be read; check the brokers"

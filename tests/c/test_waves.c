@@ -251,6 +251,28 @@ static void only_lag_that_grows_faster_than_before_holds_a_wave(void **state) {
     }
 }
 
+static hxs_status no_lag(int64_t *records, void *looks, hxs_error *err) {
+    (void)err;
+    ++*(size_t *)looks;
+    *records = 0;
+    return HXS_OK;
+}
+
+static void a_stream_at_rest_is_not_watched_for_lag(void **state) {
+    (void)state;
+    HXS_AUTO(fleet_free) fleet events = fleet_around(30.27, -97.74, 0.1, 2000, 1);
+    hxs_store *store = new_store(7, NULL);
+    fleet_consume(store, &events, 0, events.count);
+    assert_ok(hxs_migrate_start(store, 8, &test_error));
+    size_t looks = 0;
+    hxs_mover mover;
+    assert_ok(hxs_migrate_run(&mover, store, &(hxs_wave_options)HXS_WAVE_OPTIONS_INIT,
+                              &(hxs_run_hooks){.lag = no_lag, .context = &looks}, &test_error));
+    assert_true(mover.wave_count > 10 && looks < mover.wave_count + 10);
+    assert_counts_equal(store, &events, events.count, 8);
+    hxs_store_close(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_error_of_one_event_shows_beside_traffic),
@@ -259,6 +281,7 @@ int main(void) {
         cmocka_unit_test(a_mover_rests_only_while_events_arrive),
         cmocka_unit_test(a_run_that_gives_no_sign_of_life_is_lost),
         cmocka_unit_test(a_stream_that_falls_silent_is_not_taken_for_idle),
+        cmocka_unit_test(a_stream_at_rest_is_not_watched_for_lag),
         cmocka_unit_test(only_lag_that_grows_faster_than_before_holds_a_wave),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

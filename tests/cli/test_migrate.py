@@ -7,7 +7,8 @@ import shlex
 
 import h3
 import pytest
-from support.operating import around, mixed_recount, region_of
+from support.documents import as_lines
+from support.operating import around, mixed_recount, region_of, slot_keys
 from support.traffic import events, recount
 
 PENTAGON, NEIGHBOUR = (h3.cell_to_latlng(cell) for cell in h3.get_pentagons(0)[:2])
@@ -72,7 +73,8 @@ def test_austin_migrates_while_more_events_arrive(operate, store, samples):
         mover = operator.start("migrate", "run", "--soak", "50ms", "--json")
         assert mover.wait()["events"] > before
     whole = operator.file(stream)
-    assert operator.json("consume", whole)["admitted"] == len(stream) - 15000 - len(sent)
+    arrived = {event["event_id"] for event in sent}  # a slow run outlasts the stream, which repeats
+    assert operator.json("consume", whole)["admitted"] == len(stream) - 15000 - len(arrived)
     operator.run()
     operator("migrate", "finish")
     assert operator.json("consume", operator.file(stream[::-1]))["admitted"] == 0
@@ -211,3 +213,67 @@ def test_a_refusal_says_what_to_do(operate, started, command, advice):
     if started:
         operator("migrate", "start", "--to", 8)
     assert advice in operator("migrate", *command.split(), code=2).stderr
+
+
+def comparable(backup):
+    """Ids lie in the order of the slots that they came through."""
+    cells = [json.loads(line) for line in backup.splitlines()]
+    for cell in cells:
+        cell["ids"] = dict(zip(cell["dedup_keys"], cell.pop("dedup_positions"), strict=True))
+        assert len(cell["ids"]) == len(cell.pop("dedup_keys"))
+    return cells
+
+
+@pytest.mark.parametrize("to", [9, 5])
+def test_a_backup_during_a_migration_is_what_a_rollback_leaves(operate, tmp_path, to):
+    fields = "--field", "load:sum", "--field", "speed:max"
+    stream = [
+        event | {"vehicle_id": f"v{number % 40}", "load": number % 7, "speed": number % 90}
+        for number, event in enumerate(around((52.52, 13.40), 0.05, 3000))
+    ]
+    operator = operate(7, *fields)
+    older = {"event_count": 50, "estimated_count": 9, "dedup_keys": ["old"], "load": 11}
+    lines = as_lines(dict.fromkeys(recount(stream[:10], 7), older))
+    operator("state", "import", "-", input=lines)
+    operator("consume", "-", input="".join(json.dumps(event) + "\n" for event in stream[:2000]))
+    regions = operator.json("migrate", "start", "--to", to)["regions"]
+    operator.run("--regions", regions - 2)
+    operator("consume", "-", input="".join(json.dumps(event) + "\n" for event in stream[1500:]))
+
+    backup = operator("state", "export", "--full")
+    assert "resolution 7" in backup.stderr
+    assert sum(cell["load"] for cell in comparable(backup.stdout)) > 8000
+    operator("migrate", "rollback", "--all")
+    assert comparable(backup.stdout) == comparable(operator("state", "export", "--full").stdout)
+
+    restored = operate(7, *fields, store=tmp_path / "restored")
+    restored("state", "import", "-", input=backup.stdout)
+    restored.consume(stream)
+    assert restored.counts() == operator.counts()
+
+
+@pytest.mark.parametrize("part", ["record", "head", "page"])
+def test_a_damaged_region_is_named_and_the_others_roll_back(operate, valkey, part):
+    operator = operate(7, store=valkey.url)
+    stream = around((52.52, 13.40), 0.05, 500) + around((10, 10), 0, 500, first=500)
+    damaged = region_of(stream[-1])
+    operator.consume(stream)
+    operator("migrate", "start", "--to", 8)
+    regions = operator.run()["moved"]
+    key = f"hexshift:default:region:0:{damaged}"
+    key = key if part == "record" else slot_keys(valkey, damaged, 1)[0]
+    field = "0" if part == "page" else "head"
+    sound = valkey.client.hget(key, field)
+    valkey.client.hset(key, field, sound[::-1])
+
+    if part != "page":  # the status reads no pages
+        assert f"Damaged   {damaged}" in operator("migrate", "status", code=1).stdout
+        status = operator.json("migrate", "status", code=1)
+        assert (status["damaged"], status["moved"]) == ([damaged], regions - 1)
+    assert damaged in operator("migrate", "rollback", "--all", code=1).stderr
+    assert operator.cutover() == {damaged}
+
+    valkey.client.hset(key, field, sound)
+    assert operator.counts() == mixed_recount(stream, {damaged}, 7, 8)
+    assert operator.json("migrate", "rollback", "--all")["damaged"] == []
+    assert operator.counts() == recount(stream, 7)

@@ -173,17 +173,3 @@ def test_a_restore_that_fails_leaves_no_checkpoint(hexshift, folder):
     lines = backup_with_checkpoints(["topic/0"]) + (" " * 999 + "\n") * 5000 + "nonsense\n"
     hexshift("state", "import", "-", "--store", folder, input=lines, code=2)
     assert hexshift.json("state", "checkpoints", "--store", folder) == {"checkpoints": []}
-
-
-def test_no_backup_is_written_that_could_not_be_imported(hexshift, tmp_path):
-    old, new = ["--store", tmp_path / "old"], ["--store", tmp_path / "new"]
-    for store in old, new:
-        hexshift("init", "--resolution", 7, *store)
-    hexshift("consume", "-", *old, input="lat,lon,time\n52.5,13.4,2026-01-05T08:00:00Z\n")
-    hexshift("migrate", "start", "--to", 8, *old)
-    hexshift("migrate", "run", "--soak", 0, *old)
-    refusal = hexshift("state", "export", "--full", *old, code=2)
-    assert refusal.stdout == "" and "could not be imported" in refusal.stderr
-    hexshift("migrate", "rollback", "--all", *old)
-    hexshift("state", "import", "-", *new, input=hexshift("state", "export", "--full", *old).stdout)
-    assert [cell["event_count"] for cell in hexshift.export(new[1]).values()] == [1]

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <hexshift/migrate.h>
+
 #include "cli/cli.h"
 #include "cli/import.h"
 #include "kafka/adoption.h"
@@ -24,16 +26,14 @@ static hxs_status print_state(const hxs_state *state, void *context, hxs_error *
     return HXS_OK;
 }
 
-/* Cells of two resolutions would pass for a backup until the day that somebody imported them. */
-static hxs_status check_restorable(hxs_store *store, hxs_error *err) {
-    HXS_AUTO(hxs_layout_free) hxs_layout layout = {0};
-    HXS_TRY(hxs_store_layout(&layout, store, err));
-    if (layout.cutover_count > 0)
-        return HXS_FAIL(
-            err, HXS_ERR_STATE,
-            "a backup of a half-migrated store could not be imported; finish or roll "
-            "back first, or copy the store's own files. `state get --full` shows a cell");
-    return HXS_OK;
+static hxs_status print_backup(hxs_store *store, hxs_error *err) {
+    hxs_migration migration;
+    HXS_TRY(hxs_migration_of(&migration, store, err));
+    if (migration.phase == HXS_MIGRATION_RUNNING)
+        cli_note("A migration is under way. The backup has every region at resolution %d, as a "
+                 "rollback would leave it.",
+                 migration.from);
+    return hxs_state_backup(store, print_state, NULL, err);
 }
 
 /* Prints the cells that the keys name, or all of them. */
@@ -46,7 +46,7 @@ static hxs_status print_cells(const arguments *args, text_list keys, hxs_error *
     HXS_AUTO(cli_store_close) hxs_store *store = NULL;
     HXS_TRY(cli_store_open(&store, &args->store, false, err));
     if (keys.count == 0 && args->full)
-        HXS_TRY(check_restorable(store, err));
+        return print_backup(store, err);
     if (keys.count == 0)
         return hxs_state_each(store, depth, print_state, NULL, err);
     for (size_t i = 0; i < keys.count; i++) {
@@ -120,8 +120,8 @@ static const arguments defaults;
 static const cli_command export_command = {
     .name = "export",
     .summary = "Print every cell's state, one JSON line a cell",
-    .about = "With --full, outside a migration and with consumers stopped, it is a backup that\n"
-             "`state import` restores with nothing lost.",
+    .about = "With --full and with consumers stopped, it is a backup that `state import` restores\n"
+             "with nothing lost. During a migration, a backup is at the old resolution.",
     .example = "hexshift state export --store fleet --full > backup.jsonl",
     .groups = reading_groups,
     .defaults = &defaults,

@@ -70,7 +70,7 @@ static void print_row(const char *name, const hxs_wave *wave) {
     printf("%5s %9s %7.1f%% %10.1f %15s %8.1f%% %11s %9s", name, HXS_COUNT_TEXT(wave->region_count),
            100 * wave->traffic_share, wave->rate_per_s, HXS_COUNT_TEXT(wave->event_count),
            100 * estimated, HXS_BYTES_TEXT(wave->peak_bytes),
-           DURATION_TEXT(HXS_MAX(wave->move_us, 1000)));
+           HXS_DURATION(HXS_MAX(wave->move_us, 1000)));
     if (wave->resumed)
         printf("  moved, to be checked");
     else if (wave->regions && wave->region_count == 1)
@@ -91,9 +91,9 @@ static void print_plan(const hxs_plan *plan, const plan_totals *totals, bool soa
     print_row("all", &totals->sum);
     putchar('\n');
     if (totals->soak_us > 0)
-        printf("Each wave soaks for %s%s, which adds %s.\n", DURATION_TEXT(totals->soak_us),
+        printf("Each wave soaks for %s%s, which adds %s.\n", HXS_DURATION(totals->soak_us),
                soaks_if_live ? " if events are arriving" : "",
-               DURATION_TEXT(totals->soak_us * (int64_t)plan->wave_count));
+               HXS_DURATION(totals->soak_us * (int64_t)plan->wave_count));
     if (totals->sum.estimated_count > 0)
         printf("Events older than the retry window are split by estimate (%s of them). The total "
                "stays exact.\n",

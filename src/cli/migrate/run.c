@@ -33,6 +33,8 @@ static void announce(watcher *w, const hxs_mover *mover, const hxs_wave *wave) {
                  mover->wave_count, HXS_COUNTED(wave->region_count), 100 * wave->traffic_share);
     if (mover->stage == HXS_MOVER_HELD && strcmp(mover->reason, w->said.reason) != 0)
         cli_note("Wave %zu waits: %s", mover->wave + 1, mover->reason);
+    if (mover->stage == HXS_MOVER_SOAKING && w->said.stage != HXS_MOVER_SOAKING)
+        cli_note("Wave %zu soaks for up to %s", mover->wave, HXS_DURATION(mover->soak_left_us));
     w->said = *mover;
 }
 
@@ -49,7 +51,7 @@ static bool report(void *context, const hxs_mover *mover, const hxs_wave *wave) 
     cli_progress((double)mover->done / (double)HXS_MAX(mover->total, 1), "%s of %s regions, %s%s%s",
                  HXS_COUNT_TEXT(mover->done), HXS_COUNT_TEXT(mover->total),
                  hxs_mover_stage_name(mover->stage), soaks ? " for " : "",
-                 soaks ? DURATION_TEXT(mover->soak_left_us) : "");
+                 soaks ? HXS_DURATION(mover->soak_left_us) : "");
     return !cli_interrupted();
 }
 
@@ -92,7 +94,7 @@ static hxs_status run_through_outages(hxs_store *store, watcher *w, hxs_error *e
             hxs_steady_clock_us() - w->heard_us > LONGEST_OUTAGE_US)
             return status;
         if (warned_us != w->heard_us)
-            cli_warning("%s; trying again for %s", err->message, DURATION_TEXT(LONGEST_OUTAGE_US));
+            cli_warning("%s; trying again for %s", err->message, HXS_DURATION(LONGEST_OUTAGE_US));
         warned_us = w->heard_us;
         w->done_before += mover.done;
         w->said = (hxs_mover){0};

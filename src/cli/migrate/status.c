@@ -3,6 +3,7 @@
 #include <hexshift/report.h>
 
 #include "audit/recount.h"
+#include "cells/summary.h"
 #include "cli/migrate/steps.h"
 #include "cli/save.h"
 #include "kafka/topic.h"
@@ -14,7 +15,7 @@
 #define WEEK_MS INT64_C(604800000)
 #define FOREVER INT64_MAX
 
-enum { MOST_STUCK_SHOWN = 10 };
+enum { MOST_SHOWN = 10 };
 
 typedef struct {
     const char *label;
@@ -22,6 +23,7 @@ typedef struct {
     hxs_migration migration;
     hxs_mover mover;
     hxs_region *regions;
+    hxs_damage damage; /* regions that are in none of the figures */
     size_t count, moved, moving, stuck;
     hxs_counts total, total_moved;
     hxs_buffer next; /* a command to paste; no data where there is nothing to do but wait */
@@ -31,6 +33,7 @@ typedef struct {
 
 static void standing_free(standing *s) {
     free(s->regions);
+    hxs_damage_free(&s->damage);
     hxs_buffer_free(&s->next);
 }
 
@@ -66,6 +69,8 @@ static hxs_status find_old_keys_end(standing *s, const kafka_options *kafka, hxs
 }
 
 static const char *next_step(const standing *s) {
+    if (hxs_damage_count(&s->damage) > 0)
+        return NULL;
     switch (s->migration.phase) {
     case HXS_MIGRATION_NONE:
         return s->is_recounting ? "hexshift recount SOURCE" : NULL;
@@ -111,13 +116,13 @@ static hxs_status write_next(standing *s, const cli_store *flags, hxs_error *err
 }
 
 static hxs_status read_standing(standing *s, hxs_store *store, const cli_store *flags,
-                                const kafka_options *kafka, hxs_error *err) {
+                                hxs_error *err) {
     *s = (standing){hxs_store_label(store), .total = HXS_COUNTS_EMPTY,
                     .total_moved = HXS_COUNTS_EMPTY};
     HXS_TRY(hxs_migration_of(&s->migration, store, err));
     if (s->migration.phase == HXS_MIGRATION_RUNNING)
         HXS_TRY(hxs_mover_of(&s->mover, store, err));
-    HXS_TRY(hxs_regions_list(&s->regions, &s->count, store, err));
+    HXS_TRY(hxs_regions_list_sound(&s->regions, &s->count, &s->damage, store, err));
     HXS_TRY(recount_is_unfinished(&s->is_recounting, store, err));
     s->now_us = hxs_store_now_us(store);
     for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
@@ -128,8 +133,7 @@ static hxs_status read_standing(standing *s, hxs_store *store, const cli_store *
         if (region->moved)
             hxs_counts_add(&s->total_moved, &region->counts);
     }
-    HXS_TRY(write_next(s, flags, err));
-    return find_old_keys_end(s, kafka, err);
+    return write_next(s, flags, err);
 }
 
 static const char *time_text(char out[HXS_TIME_SIZE], int64_t time_us) {
@@ -156,31 +160,35 @@ static json_t *mover_to_json(const hxs_mover *mover) {
 
 static json_t *standing_to_json(const standing *s) {
     static const char *const phases[] = {"none", "running", "abandoning", "closing"};
-    json_auto_t *stuck = json_array();
+    json_auto_t *stuck = json_array(), *damaged = json_array();
     char cell[HXS_CELL_SIZE];
     for (const hxs_region *region = s->regions; region < s->regions + s->count; region++)
         if (is_stuck(s, region) &&
             json_array_append_new(stuck, json_string(hxs_cell_format(cell, region->cell))))
             return NULL;
+    for (size_t i = 0; i < hxs_damage_count(&s->damage); i++)
+        if (json_array_append_new(damaged,
+                                  json_string(HXS_CELL(hxs_damage_regions(&s->damage)[i]))))
+            return NULL;
     const hxs_migration *m = &s->migration;
     return json_pack(
-        "{ss si so so so sI sI sI sO sI sI so so ss?}", "phase", phases[m->phase], "from", m->from,
-        "to", m->to == HXS_NO_TARGET ? json_null() : json_integer(m->to), "started",
+        "{ss si so so so sI sI sI sO sO sI sI so so ss?}", "phase", phases[m->phase], "from",
+        m->from, "to", m->to == HXS_NO_TARGET ? json_null() : json_integer(m->to), "started",
         time_to_json(m->started_us), "cutover", time_to_json(m->cutover_us), "regions",
         (json_int_t)s->count, "moved", (json_int_t)s->moved, "moving", (json_int_t)s->moving,
-        "stuck", stuck, "events", (json_int_t)s->total.event_count, "estimated",
+        "stuck", stuck, "damaged", damaged, "events", (json_int_t)s->total.event_count, "estimated",
         (json_int_t)s->total.estimated_count, "run", mover_to_json(&s->mover), "old_keys_until",
         time_to_json(s->old_keys_until_us), "next", s->next.data);
 }
 
 static void print_mover(const standing *s) {
     const hxs_mover *mover = &s->mover;
-    const char *ago = DURATION_TEXT(HXS_MAX(s->now_us - mover->updated_us, 0));
+    const char *ago = HXS_DURATION(HXS_MAX(s->now_us - mover->updated_us, 0));
     if (mover->stage == HXS_MOVER_MOVING)
         printf("Run       moving wave %zu of %zu\n", mover->wave, mover->wave_count);
     else if (mover->stage == HXS_MOVER_SOAKING)
         printf("Run       soaking wave %zu of %zu, for up to %s more\n", mover->wave,
-               mover->wave_count, DURATION_TEXT(mover->soak_left_us));
+               mover->wave_count, HXS_DURATION(mover->soak_left_us));
     else if (mover->stage == HXS_MOVER_HELD)
         printf("Run       wave %zu is held: %s\n", mover->wave + 1, mover->reason);
     else if (mover->stage == HXS_MOVER_LOST)
@@ -194,11 +202,20 @@ static void print_stuck(const standing *s) {
     char cell[HXS_CELL_SIZE];
     size_t shown = 0;
     for (const hxs_region *region = s->regions; region < s->regions + s->count; region++)
-        if (is_stuck(s, region) && shown++ < MOST_STUCK_SHOWN)
+        if (is_stuck(s, region) && shown++ < MOST_SHOWN)
             printf("Stuck     %s began to move %s ago\n", hxs_cell_format(cell, region->cell),
-                   DURATION_TEXT(s->now_us - region->moving_since_us));
-    if (shown > MOST_STUCK_SHOWN)
-        printf("Stuck     and %s more\n", HXS_COUNT_TEXT(shown - MOST_STUCK_SHOWN));
+                   HXS_DURATION(s->now_us - region->moving_since_us));
+    if (shown > MOST_SHOWN)
+        printf("Stuck     and %s more\n", HXS_COUNT_TEXT(shown - MOST_SHOWN));
+}
+
+static void print_damaged(const standing *s) {
+    size_t count = hxs_damage_count(&s->damage);
+    for (size_t i = 0; i < HXS_MIN(count, MOST_SHOWN); i++)
+        printf("Damaged   %s cannot be read, and is not counted above\n",
+               HXS_CELL(hxs_damage_regions(&s->damage)[i]));
+    if (count > MOST_SHOWN)
+        printf("Damaged   and %s more\n", HXS_COUNT_TEXT(count - MOST_SHOWN));
 }
 
 static void print_old_keys(const standing *s) {
@@ -236,6 +253,7 @@ static void print_standing(const standing *s) {
         puts("Recount   has not ended, and the total is off until it does");
     print_mover(s);
     print_stuck(s);
+    print_damaged(s);
     print_old_keys(s);
     if (s->next.data)
         printf("Next      %s\n", s->next.data);
@@ -244,22 +262,28 @@ static void print_standing(const standing *s) {
 }
 
 static hxs_status show(const standing *s, bool json, hxs_error *err) {
-    if (json)
-        return cli_print_json(standing_to_json(s), err);
-    cli_progress_clear();
-    print_standing(s);
-    return HXS_OK;
+    if (json) {
+        HXS_TRY(cli_print_json(standing_to_json(s), err));
+    } else {
+        cli_progress_clear();
+        print_standing(s);
+    }
+    return hxs_damage_status(&s->damage, err);
 }
 
 hxs_status migrate_print_outcome(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     HXS_AUTO(standing_free) standing s = {0};
-    HXS_TRY(read_standing(&s, store, &args->store, NULL, err));
+    HXS_TRY(read_standing(&s, store, &args->store, err));
+    /* The step is done, so brokers that have gone since do not fail it. */
+    if (args->force || find_old_keys_end(&s, &args->kafka, &(hxs_error){0}) != HXS_OK)
+        HXS_TRY(find_old_keys_end(&s, NULL, err));
     return show(&s, args->json, err);
 }
 
 hxs_status migrate_status(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
     HXS_AUTO(standing_free) standing s = {0};
-    HXS_TRY(read_standing(&s, store, &args->store, &args->kafka, err));
+    HXS_TRY(read_standing(&s, store, &args->store, err));
+    HXS_TRY(find_old_keys_end(&s, &args->kafka, err));
     if (args->html) {
         HXS_AUTO_FREE char *page = NULL;
         hxs_migration_report report = {s.migration, s.regions, s.count,
@@ -267,7 +291,7 @@ hxs_status migrate_status(hxs_store *store, const migrate_arguments *args, hxs_e
         HXS_TRY(hxs_migration_to_html(&page, &report, err));
         HXS_TRY(cli_save(args->html, hxs_span_of(page), err));
         if (strcmp(args->html, "-") == 0)
-            return HXS_OK;
+            return hxs_damage_status(&s.damage, err);
     }
     return show(&s, args->json, err);
 }

@@ -24,9 +24,7 @@ struct migrate_arguments {
 migrate_step migrate_start, migrate_plan, migrate_run, migrate_status, migrate_rollback,
     migrate_abandon, migrate_finish;
 
-/* What every step that changes the store prints last: the status, without asking Kafka. */
+/* What every step that changes the store prints last: the status. */
 migrate_step migrate_print_outcome;
-
-#define DURATION_TEXT(duration_us) hxs_duration_format((char[HXS_TIME_SIZE]){0}, (duration_us))
 
 #endif

@@ -1,10 +1,12 @@
 /* The steps that change a migration's course: start, rollback, abandon and finish. */
 #include "cli/migrate/steps.h"
 #include "kafka/keys.h"
-#include "store/store.h"
+#include "migrate/phase.h"
 
 #define PRODUCER_DELAY_US (2 * HXS_US_PER_S) /* to pick up a cutover */
 #define KEYS_LOOK_BACK_US (60 * HXS_US_PER_S)
+
+enum { MOST_QUICK_STEPS = 4 };
 
 static bool show_progress(void *what, size_t done, size_t total) {
     cli_progress((double)done / (double)HXS_MAX(total, 1), "%s %s of %s", (const char *)what,
@@ -17,6 +19,13 @@ hxs_status migrate_start(hxs_store *store, const migrate_arguments *args, hxs_er
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "name the new resolution with --to R; `hexshift profile` chooses one");
     HXS_TRY(hxs_migrate_start(store, args->waves.to, err));
+    hxs_migration migration;
+    HXS_TRY(hxs_migration_of(&migration, store, err));
+    if (migration.to - migration.from > MOST_QUICK_STEPS)
+        cli_warning("each region becomes tens of thousands of cells, so its events can wait for up "
+                    "to a second while it moves. If that is too long, abandon this migration and "
+                    "go %d steps at a time",
+                    MOST_QUICK_STEPS);
     return migrate_print_outcome(store, args, err);
 }
 
@@ -42,6 +51,7 @@ static hxs_status check_producers(hxs_store *store, const kafka_options *kafka, 
     HXS_TRY(hxs_migration_of(&migration, store, err));
     if (migration.phase != HXS_MIGRATION_RUNNING)
         return HXS_OK;
+    HXS_TRY(hxs_phase_check_finish(store, err));
     HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
     HXS_TRY(kafka_topic_open(&topic, kafka, err));
     int64_t cutover_us = HXS_MAX(migration.cutover_us, migration.started_us);
@@ -55,11 +65,12 @@ static hxs_status check_producers(hxs_store *store, const kafka_options *kafka, 
     int64_t old = keys.by_resolution[migration.from];
     if (old == 0)
         return HXS_OK;
-    return HXS_FAIL(err, HXS_ERR_STATE,
-                    "producers still send old keys: %s of the %s newest are at resolution %d. If "
-                    "regions remain, run `hexshift migrate run`; otherwise make every producer "
-                    "follow the layout. Old keys are still counted right, so --force loses nothing",
-                    HXS_COUNT_TEXT(old), HXS_COUNT_TEXT(keys.keyed), migration.from);
+    return HXS_FAIL(
+        err, HXS_ERR_STATE,
+        "producers still send old keys: %s of the %s newest are at resolution %d. If "
+        "new regions have appeared, run `hexshift migrate run`; otherwise make every producer "
+        "follow the layout. Old keys are still counted right, so --force loses nothing",
+        HXS_COUNT_TEXT(old), HXS_COUNT_TEXT(keys.keyed), migration.from);
 }
 
 hxs_status migrate_finish(hxs_store *store, const migrate_arguments *args, hxs_error *err) {
