@@ -122,6 +122,15 @@ def test_ids_expire_once_every_partition_is_past_the_window():
     wait_until(has_expired, "the id has expired")
 
 
+def test_offsets_without_an_event_can_be_skipped():
+    store = hs.Store.init(None, 7)
+    consumer = hs.Consumer(store, ["t:0"])
+    consumer.apply([{**AT, "event_id": "a"}], [0], [0])
+    consumer.skip_to(0, 9)
+    consumer.complete(0)
+    assert store.checkpoints() == {"t:0": 9}
+
+
 def test_a_migration_from_plan_to_finish(filled):
     migration, before = hs.Migration(filled), list(filled.cells())
     waves = migration.plan(8)
