@@ -44,5 +44,5 @@ def test_the_conda_package_runs_the_main_job_and_has_its_licences(clone, tmp_pat
     [package] = tmp_path.glob("output/linux-*/hexshift-*.tar.bz2")
     with tarfile.open(package) as archive:
         names = set(archive.getnames())
-    for folder in ("", "xxhash/", "simdjson/"):
+    for folder in ("", "build-licences/xxhash/", "build-licences/simdjson/"):
         assert f"info/licenses/{folder}LICENSE" in names
