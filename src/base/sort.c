@@ -75,12 +75,17 @@ uint64_t hxs_value_at_rank(const uint64_t *values, size_t count, size_t rank) {
     for (int shift = 56; shift >= 0; shift -= 8) {
         if ((differing >> shift & 255) == 0)
             continue;
-        size_t counts[256] = {0};
-        uint64_t byte = 255;
+        /* Most values may be the same, and then one count would wait for itself. */
+        size_t counts[256][4] = {0};
         for (size_t n = 0; n < count; n++)
-            counts[values[n] >> shift & 255] += (values[n] ^ found) >> shift >> 8 == 0;
-        while (rank >= counts[byte])
-            rank -= counts[byte--];
+            counts[values[n] >> shift & 255][n % 4] += (values[n] ^ found) >> shift >> 8 == 0;
+        uint64_t byte = 255;
+        for (;; byte--) {
+            size_t here = counts[byte][0] + counts[byte][1] + counts[byte][2] + counts[byte][3];
+            if (rank < here)
+                break;
+            rank -= here;
+        }
         found = (found & ~(UINT64_C(255) << shift)) | byte << shift;
     }
     return found;

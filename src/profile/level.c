@@ -40,11 +40,13 @@ static hxs_status describe_hottest(hxs_resolution_profile *row, hxs_level *level
                                    const hxs_study *study, hxs_error *err) {
     hxs_tally *tally = &loads->keys;
     size_t top = 0;
-    for (size_t n = 0; n < level->count; n++) {
-        uint64_t peak = level->peaks[n] = hxs_peak_of(&tally->counters[n]);
-        if (peak > level->peaks[top] ||
-            (peak == level->peaks[top] && level->cells[n] < level->cells[top]))
+    uint64_t *peaks = level->peaks, most = 0;
+    for (size_t n = 0, count = level->count; n < count; n++) {
+        uint64_t peak = peaks[n] = hxs_peak_of(&tally->counters[n]);
+        if (peak > most || (peak == most && level->cells[n] < level->cells[top])) {
             top = n;
+            most = peak;
+        }
     }
     const hxs_profile_result *result = study->result;
     hxs_cell_load hottest = load_of(study, level->cells[top], &tally->counters[top]);
