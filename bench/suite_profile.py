@@ -75,4 +75,8 @@ def run() -> Iterator[Row]:
         ours = profile(path)
         peers = time_peers(path, peak_table(ours), runs=1 if shape == "ships" else 2)
         work = f"Profile, {events:,} events, {KINDS[extension]}, {shape}"
-        yield Row(work, ours.seconds, peers, target, note=f"at most {ours.peak_bytes / 1e6:.0f} MB")
+        note = f"at most {ours.peak_bytes / 1e6:.0f} MB"
+        if full_size == 1_000:
+            # The loop reads through hexshift's own source, so here it only times our start.
+            note += f"; the libh3 loop on the same reader takes {peers.pop('libh3 loop'):.3f} s"
+        yield Row(work, ours.seconds, peers, target, note=note)
