@@ -114,8 +114,8 @@ hxs_status hxs_study_assets(hxs_study *study, hxs_error *err) {
     HXS_TRY(hxs_loads_open(&loads, names->ids.count, options, err));
     for (uint32_t asset = 0; asset < loads.keys.count; asset++) {
         hxs_span name = hxs_asset_name(names, asset);
-        loads.keys.counters[asset].next = (uint32_t)hxs_partition_of(
-            options->partitioner, name.data, name.size, options->partitions);
+        loads.partition_of_key[asset] = (uint32_t)hxs_partition_of(options->partitioner, name.data,
+                                                                   name.size, options->partitions);
     }
     HXS_TRY(hxs_loads_replay(&loads, study, HXS_COLUMN_ASSET, NULL, err));
     hxs_asset_profile *out = &study->result->assets;

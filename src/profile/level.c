@@ -54,7 +54,8 @@ static hxs_status describe_hottest(hxs_resolution_profile *row, hxs_level *level
     /* Events without a usable time lie outside the span that the mean is over. */
     HXS_TRY(
         hxs_loads_revisit(loads, study, study->timeline.period_count, level->cell_of_place, err));
-    hottest.events -= (int64_t)tally->counters[top].now;
+    for (size_t n = 0; n < tally->open_count; n++)
+        hottest.events -= tally->open_keys[n] == top ? (int64_t)hxs_open_events(tally, n) : 0;
     hxs_tally_clear(tally);
 
     LatLng centre = {0};
@@ -110,14 +111,15 @@ static hxs_status find_cells_behind(hxs_resolution_profile *row, const hxs_level
     uint32_t partition = (uint32_t)row->partitions.hottest;
     size_t period = hxs_peak_period_of(&loads->partitions.counters[partition]);
     HXS_TRY(hxs_loads_revisit(loads, study, period, level->cell_of_place, err));
-    for (size_t n = 0; n < loads->keys.touched_count; n++) {
-        uint32_t key = loads->keys.touched[n];
-        uint64_t events = loads->keys.counters[key].now;
-        if (level->partitions[key] == partition)
+    for (size_t n = 0; n < loads->keys.open_count; n++) {
+        uint32_t key = loads->keys.open_keys[n];
+        uint64_t events = hxs_open_events(&loads->keys, n);
+        if (events > 0 && loads->partition_of_key[key] == partition)
             rank_behind(row, (hxs_cell_load){level->cells[key], (int64_t)events,
                                              hxs_rate_of(study->result, events),
                                              row->partitions.peak_time_us});
     }
+    hxs_tally_clear(&loads->keys);
     return HXS_OK;
 }
 
@@ -144,12 +146,9 @@ hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
     HXS_AUTO(hxs_loads_free) hxs_loads loads = {0};
     HXS_TRY(number_cells(level, study, row->resolution, err));
     HXS_TRY(hxs_loads_open(&loads, level->count, options, err));
-    if (options->partitions) {
-        HXS_TRY(HXS_NEW_UNSET(level->partitions, level->count, err));
-        for (size_t n = 0; n < level->count; n++)
-            loads.keys.counters[n].next = level->partitions[n] =
-                hxs_partition_of_cell(options, level->cells[n], HXS_NO_BUCKET, options->partitions);
-    }
+    for (size_t n = 0; options->partitions && n < level->count; n++)
+        loads.partition_of_key[n] =
+            hxs_partition_of_cell(options, level->cells[n], HXS_NO_BUCKET, options->partitions);
     HXS_TRY(hxs_loads_replay(&loads, study, HXS_COLUMN_PLACE, level->cell_of_place, err));
 
     HXS_TRY(HXS_NEW_UNSET(level->peaks, level->count, err));
@@ -162,6 +161,8 @@ hxs_status hxs_study_level(hxs_study *study, size_t index, hxs_error *err) {
         HXS_TRY(find_cells_behind(row, level, &loads, study, err));
     if (options->keep_cells)
         HXS_TRY(keep_cells(row, level, &loads.keys, study, err));
+    level->partitions = loads.partition_of_key;
+    loads.partition_of_key = NULL;
 
     /* With too many cells it can be neither recommended nor salted, so only hops need it. */
     bool hops = options->partitions && options->assets == HXS_ASSETS_MOVING;

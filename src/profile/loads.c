@@ -20,12 +20,16 @@ hxs_status hxs_loads_open(hxs_loads *loads, size_t keys, const hxs_profile_optio
                           hxs_error *err) {
     uint32_t partitions = (uint32_t)options->partitions, consumers = (uint32_t)options->consumers;
     HXS_TRY(hxs_tally_open(&loads->keys, keys, err));
-    if (partitions)
+    if (partitions) {
         HXS_TRY(hxs_tally_open(&loads->partitions, partitions, err));
-    if (consumers)
+        HXS_TRY(HXS_NEW_UNSET(loads->partition_of_key, keys, err));
+    }
+    if (consumers) {
         HXS_TRY(hxs_tally_open(&loads->consumers, consumers, err));
-    for (uint32_t n = 0; consumers && n < partitions; n++)
-        loads->partitions.counters[n].next = hxs_consumer_of(n, partitions, consumers);
+        HXS_TRY(HXS_NEW_UNSET(loads->consumer_of_partition, partitions, err));
+        for (uint32_t n = 0; n < partitions; n++)
+            loads->consumer_of_partition[n] = hxs_consumer_of(n, partitions, consumers);
+    }
     return HXS_OK;
 }
 
@@ -33,6 +37,8 @@ void hxs_loads_free(hxs_loads *loads) {
     hxs_tally_free(&loads->keys);
     hxs_tally_free(&loads->partitions);
     hxs_tally_free(&loads->consumers);
+    free(loads->partition_of_key);
+    free(loads->consumer_of_partition);
 }
 
 typedef struct {
@@ -54,9 +60,9 @@ static hxs_status close_period(void *context, size_t period, hxs_error *err) {
     const routing *route = context;
     hxs_loads *loads = route->loads;
     period = period < route->rated_periods ? period : HXS_UNRATED;
-    hxs_tally_close(&loads->keys, period, &loads->partitions);
-    hxs_tally_close(&loads->partitions, period, &loads->consumers);
-    hxs_tally_close(&loads->consumers, period, NULL);
+    hxs_tally_close(&loads->keys, period, &loads->partitions, loads->partition_of_key);
+    hxs_tally_close(&loads->partitions, period, &loads->consumers, loads->consumer_of_partition);
+    hxs_tally_close(&loads->consumers, period, NULL, NULL);
     return HXS_OK;
 }
 

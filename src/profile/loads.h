@@ -7,9 +7,10 @@
 /* Starts zeroed. The last two stay closed unless the options ask for them. */
 typedef struct {
     hxs_tally keys, partitions, consumers;
+    uint32_t *partition_of_key, *consumer_of_partition;
 } hxs_loads;
 
-/* The caller then sets each key's `next` to its partition. */
+/* With partitions, the caller then fills in partition_of_key. */
 hxs_status hxs_loads_open(hxs_loads *loads, size_t keys, const hxs_profile_options *options,
                           hxs_error *err);
 void hxs_loads_free(hxs_loads *loads);

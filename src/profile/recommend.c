@@ -13,8 +13,8 @@ typedef struct {
     uint32_t *first_key; /* by cell, with an end; a salted cell has a key for each bucket */
     uint32_t *cell_of_key;
     bool salted;
-    hxs_tally keys; /* `next` is the key's consumer plus one, or 0 until it is needed */
-    hxs_tally loads;
+    hxs_tally keys, loads; /* of the open period alone */
+    uint32_t *owners;      /* by key: its consumer plus one, or 0 until it is needed */
 
     uint32_t partitions, consumers, most;
     uint32_t rung;    /* counts the attempts, from 1 */
@@ -26,6 +26,7 @@ static void free_search(search *s) {
     free(s->first_key);
     free(s->cell_of_key);
     free(s->passed);
+    free(s->owners);
     hxs_tally_free(&s->keys);
     hxs_tally_free(&s->loads);
 }
@@ -47,8 +48,7 @@ static void climb(search *s) {
         s->consumers = s->partitions = round_above(s->partitions);
     s->rung++;
     s->hottest = 0;
-    for (size_t key = 0; key < s->keys.count; key++)
-        s->keys.counters[key].next = 0;
+    memset(s->owners, 0, s->keys.count * sizeof *s->owners);
 }
 
 static bool wants_period(void *context, size_t period) {
@@ -82,13 +82,14 @@ static uint32_t consumer_of_key(const search *s, uint32_t key) {
 
 static uint64_t fullest_consumer(search *s) {
     uint64_t fullest = 0;
-    for (size_t n = 0; n < s->keys.touched_count; n++) {
-        hxs_counter *key = &s->keys.counters[s->keys.touched[n]];
-        if (key->next == 0)
-            key->next = consumer_of_key(s, s->keys.touched[n]) + 1;
-        hxs_tally_add(&s->loads, key->next - 1, key->now);
-        fullest = HXS_MAX(fullest, s->loads.counters[key->next - 1].now);
+    for (size_t n = 0; n < s->keys.open_count; n++) {
+        uint32_t key = s->keys.open_keys[n];
+        if (s->owners[key] == 0)
+            s->owners[key] = consumer_of_key(s, key) + 1;
+        hxs_tally_add(&s->loads, s->owners[key] - 1, hxs_open_events(&s->keys, n));
     }
+    for (size_t n = 0; n < s->loads.open_count; n++)
+        fullest = HXS_MAX(fullest, hxs_open_events(&s->loads, n));
     hxs_tally_clear(&s->loads);
     return fullest;
 }
@@ -122,6 +123,7 @@ static hxs_status number_keys(search *s, hxs_error *err) {
         for (int32_t bucket = 0; bucket < (salt ? salt->buckets : 1); bucket++)
             s->cell_of_key[key++] = cell;
     }
+    HXS_TRY(HXS_NEW(s->owners, s->first_key[cells], err));
     return hxs_tally_open(&s->keys, s->first_key[cells], err);
 }
 

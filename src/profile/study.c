@@ -5,9 +5,10 @@
 
 /* For less to read than this, starting a thread costs more than it saves. */
 #define THREADED_BYTES 200000
+#define PLACE_BYTES 32
 
 static int threads_for(const hxs_profile *profile) {
-    size_t bytes = profile->journal.size + profile->places.ids.count * sizeof(hxs_counter);
+    size_t bytes = profile->journal.size + profile->places.ids.count * PLACE_BYTES;
     return bytes < THREADED_BYTES ? 1 : profile->threads;
 }
 
