@@ -1,8 +1,8 @@
 """Every release merges the partial profiles of every earlier format.
 
-A folder in tests/formats holds what Profiler.save() gave for partial-events.csv.gz, with and without
-assets. That is the library's own bytes, behind a tally of rejected rows. The events lie in a city,
-over the globe and on a cell's corners, and one is rejected.
+A folder in tests/formats holds what Profiler.save() gave for partial-events.csv.gz, with and
+without assets. That is the library's own bytes, behind a tally of rejected rows. The events lie in
+a city, over the globe and on a cell's corners, and one is rejected.
 """
 
 from pathlib import Path
