@@ -57,6 +57,11 @@ static hxs_status finish(rehearsal *r, hxs_error *err) {
     return migration.phase == HXS_MIGRATION_NONE ? HXS_OK : hxs_migrate_finish(r->mover, NULL, err);
 }
 
+/* What a move has to estimate depends on the ids that are left. */
+static hxs_status expire(rehearsal *r, hxs_error *err) {
+    return stream_expire(&r->topic, err);
+}
+
 /* Its first write is its checkpoints, and the next holds events. */
 static hxs_status doom_consumers(rehearsal *r, hxs_error *err) {
     (void)err;
@@ -107,10 +112,11 @@ static const struct scene {
     hxs_status (*play)(rehearsal *r, hxs_error *err);
     int fatal_write; /* at which the mover is killed, or 0 */
 } script[] = {
-    {144, start},  {150, run, 3},         {152, run, 4},  {154, run, 5},       {156, run, 6},
-    {158, run, 7}, {162, doom_consumers}, {168, run},     {178, roll_back, 3}, {182, roll_back},
-    {190, run},    {198, doom_consumers}, {208, compare}, {212, run},          {212, finish, 8},
-    {216, finish},
+    {144, expire}, {144, start},          {150, run, 3},    {152, run, 4},
+    {154, run, 5}, {156, run, 6},         {158, run, 7},    {162, doom_consumers},
+    {168, run},    {178, roll_back, 3},   {182, roll_back}, {190, expire},
+    {190, run},    {198, doom_consumers}, {208, compare},   {212, expire},
+    {212, run},    {212, finish, 8},      {216, finish},
 };
 
 static hxs_status play(rehearsal *r, const struct scene *scene, hxs_error *err) {

@@ -15,6 +15,7 @@ static hxs_status read_objects(hxs_backend *backend, hxs_read *reads, size_t cou
                                hxs_error *err) {
     process *self = (process *)backend;
     hxs_backend *memory = self->scratch->memory;
+    self->scratch->objects_read += (int64_t)count;
     return self->is_dead ? killed(err) : memory->calls->read(memory, reads, count, err);
 }
 

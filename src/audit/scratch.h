@@ -11,6 +11,7 @@ typedef struct {
     int64_t now_us;
     uint64_t seed;
     int64_t peak_bytes;
+    int64_t objects_read;
 } scratch_store;
 
 void scratch_free(scratch_store *scratch);

@@ -5,7 +5,7 @@
 #define RETRY_SHARE 0.05
 #define STALE_SHARE 0.2 /* of records come from a producer that never reads the layout again */
 
-enum { POLLS_A_COMMIT = 4 };
+enum { POLLS_A_COMMIT = 4, FREE_EXPIRY_READS = 200000 };
 
 static void leave(struct stream_member *member) {
     hxs_consumer_free(member->consumer);
@@ -88,6 +88,20 @@ hxs_status stream_produce(stream *s, size_t end, hxs_error *err) {
     return count ? send_records(s, (const uint32_t *)due.data, count, err) : HXS_OK;
 }
 
+static hxs_status expire(stream *s, hxs_consumer *consumer, hxs_error *err) {
+    int64_t reads_before = s->scratch->objects_read;
+    for (bool more = true; more;)
+        HXS_TRY(hxs_consumer_expire(&more, consumer, err));
+    s->expiry_reads += s->scratch->objects_read - reads_before;
+    return HXS_OK;
+}
+
+hxs_status stream_expire(stream *s, hxs_error *err) {
+    for (int i = 0; i < STREAM_CONSUMERS; i++)
+        HXS_TRY(expire(s, s->members[i].consumer, err));
+    return HXS_OK;
+}
+
 static hxs_status poll_logs(stream *s, int number, hxs_error *err) {
     struct stream_member *member = &s->members[number];
     sample_batch_clear(&s->batch);
@@ -109,9 +123,10 @@ static hxs_status poll_logs(stream *s, int number, hxs_error *err) {
         log->committed = member->polls % POLLS_A_COMMIT ? log->committed : log->next;
     }
     HXS_TRY(hxs_consumer_commit(member->consumer, err));
-    for (bool more = true; more;)
-        HXS_TRY(hxs_consumer_expire(&more, member->consumer, err));
-    return HXS_OK;
+    /* Each step of expiry reads every slot. Where cells are as many as events, a day of steps would
+     * take far longer than the migration. */
+    bool is_affordable = s->expiry_reads < FREE_EXPIRY_READS + (int64_t)s->sent;
+    return is_affordable ? expire(s, member->consumer, err) : HXS_OK;
 }
 
 hxs_status stream_consume(stream *s, int member, hxs_error *err) {

@@ -36,6 +36,7 @@ typedef struct {
         int polls;
     } members[STREAM_CONSUMERS];
     sample_batch batch;
+    int64_t expiry_reads;
     stream_totals totals;
 } stream;
 
@@ -48,5 +49,8 @@ hxs_status stream_produce(stream *s, size_t end, hxs_error *err);
 
 /* Lets one consumer catch up. If its store handle is doomed, it crashes and is replaced. */
 hxs_status stream_consume(stream *s, int member, hxs_error *err);
+
+/* Expires every id that is due, which consuming alone may put off. */
+hxs_status stream_expire(stream *s, hxs_error *err);
 
 #endif
