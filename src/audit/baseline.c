@@ -13,7 +13,8 @@
 enum { BLOCK_REGION = 1, BLOCK_CHECKPOINTS };
 
 static hxs_status write_failure(const baseline_writer *writer, hxs_error *err) {
-    return HXS_FAIL(err, HXS_ERR_IO, "cannot write %s: %s", writer->path, strerror(errno));
+    return HXS_FAIL(err, HXS_ERR_IO, "cannot write %s: %s; free some space, or name another file",
+                    writer->path, strerror(errno));
 }
 
 hxs_status baseline_writer_open(baseline_writer *writer, const char *path, hxs_error *err) {
@@ -241,7 +242,9 @@ static hxs_status load_blocks(audit *job, FILE *file, const char *path, hxs_erro
 hxs_status baseline_load(audit *job, const char *path, hxs_error *err) {
     FILE *file = fopen(path, "r");
     if (!file)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "cannot read %s: %s", path, strerror(errno));
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "cannot read %s: %s; `hexshift verify --record FILE` makes a baseline",
+                        path, strerror(errno));
     hxs_status status = load_blocks(job, file, path, err);
     fclose(file);
     return status;

@@ -26,13 +26,9 @@ static hxs_status scratch_failure(hxs_error *err) {
 }
 
 static hxs_status open_scratch(sightings *seen, hxs_error *err) {
-    HXS_AUTO(hxs_buffer_free) hxs_buffer path = {0};
-    hxs_buffer_printf(&path, "%s/hexshift-XXXXXX", hxs_temp_folder());
-    HXS_TRY(hxs_buffer_status(&path, err));
-    int descriptor = mkstemp(path.data);
+    int descriptor = hxs_temp_file();
     if (descriptor < 0)
         return scratch_failure(err);
-    unlink(path.data);
     seen->file = fdopen(descriptor, "w+");
     if (!seen->file)
         close(descriptor);

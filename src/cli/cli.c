@@ -3,19 +3,22 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/json.h"
+
 int cli_exit_code(hxs_status status, const hxs_error *err) {
     if (status == HXS_OK)
         return EXIT_DONE;
     if (status == HXS_ERR_INPUT || status == HXS_ERR_LIMIT || status == HXS_ERR_STATE)
         return cli_usage_error("%s", err->message);
-    return cli_failure("%s", err->message);
+    return cli_failure(
+        "%s%s", err->message,
+        status == HXS_ERR_MEMORY ? ". Free some or raise the limit, and run this again" : "");
 }
 
 hxs_status cli_print_json(json_t *value, hxs_error *err) {
-    HXS_AUTO_FREE char *text = json_dumps(value, JSON_REAL_PRECISION(15));
-    json_decref(value);
-    if (!text)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *text = NULL;
+    json_auto_t *owned = value;
+    HXS_TRY(hxs_json_dump(&text, owned, JSON_REAL_PRECISION(15), err));
     cli_progress_clear();
     puts(text);
     return HXS_OK;

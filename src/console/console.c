@@ -83,7 +83,10 @@ hxs_status cli_start_thread(pthread_t *out, void *(*run)(void *), void *argument
     pthread_sigmask(SIG_BLOCK, &all, &before);
     int code = pthread_create(out, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code ? HXS_FAIL(err, HXS_ERR_IO, "cannot start a thread: %s", strerror(code)) : HXS_OK;
+    return code ? HXS_FAIL(err, HXS_ERR_IO,
+                           "cannot start a thread: %s. Raise `ulimit -u`, or free some memory",
+                           strerror(code))
+                : HXS_OK;
 }
 
 void cli_progress(double fraction, const char *format, ...) {

@@ -49,7 +49,8 @@ static hxs_status load(adoption *out, hxs_store *store, hxs_error *err) {
     }
     if (!is_known || in.failed)
         return HXS_FAIL(err, HXS_ERR_CORRUPT,
-                        "the store's record of its import is damaged, or from a newer hexshift");
+                        "the store's record of its import is damaged, or from a newer hexshift; "
+                        "upgrade, or import into a new store");
     return HXS_OK;
 }
 

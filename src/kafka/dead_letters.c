@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "kafka/reader.h"
 
 static hxs_status file_failure(const char *path, int cause, hxs_error *err) {
@@ -63,17 +63,18 @@ static json_t *bytes_as_json(const char *data, size_t size) {
 }
 
 static json_t *headers_as_json(const rd_kafka_message_t *record) {
-    json_t *list = json_array();
+    json_auto_t *list = json_array();
     rd_kafka_headers_t *headers;
     if (rd_kafka_message_headers(record, &headers))
-        return list;
+        return json_incref(list);
     const char *name;
     const void *value;
     size_t size;
     for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++)
-        json_array_append_new(
-            list, json_pack("[oo]", bytes_as_json(name, strlen(name)), bytes_as_json(value, size)));
-    return list;
+        if (json_array_append_new(list, json_pack("[oo]", bytes_as_json(name, strlen(name)),
+                                                  bytes_as_json(value, size))))
+            return NULL;
+    return json_incref(list);
 }
 
 /* One write a line, so that consumers who share the file do not tear each other's. Half a line is
@@ -96,17 +97,15 @@ static hxs_status append(const dead_letters *letters, hxs_span line, hxs_error *
 
 static hxs_status add_line(dead_letters *letters, const rd_kafka_message_t *record,
                            const char *reason, hxs_error *err) {
-    json_t *letter =
+    json_auto_t *letter =
         json_pack("{s:s, s:s, s:i, s:I, s:I, s:o, s:o, s:o}", "reason", reason, "topic",
                   rd_kafka_topic_name(record->rkt), "partition", record->partition, "offset",
                   (json_int_t)record->offset, "timestamp_ms",
                   (json_int_t)rd_kafka_message_timestamp(record, NULL), "key",
                   bytes_as_json(record->key, record->key_len), "value",
                   bytes_as_json(record->payload, record->len), "headers", headers_as_json(record));
-    HXS_AUTO_FREE char *line = json_dumps(letter, 0);
-    json_decref(letter);
-    if (!line)
-        return HXS_FAIL_MEMORY(err);
+    HXS_AUTO_FREE char *line = NULL;
+    HXS_TRY(hxs_json_dump(&line, letter, 0, err));
     size_t size = strlen(line);
     line[size++] = '\n';
     return append(letters, (hxs_span){line, size}, err);

@@ -1,5 +1,6 @@
 #include <hexshift/state.h>
 
+#include "base/json.h"
 #include "cli/cli.h"
 #include "metrics/http.h"
 
@@ -47,9 +48,9 @@ static hxs_status write_cell(hxs_buffer *body, service *self, const char *path, 
 }
 
 static http_reply refuse(hxs_buffer *body, unsigned status, const char *message) {
-    json_t *reply = json_pack("{s:s}", "error", message);
-    HXS_AUTO_FREE char *json = json_dumps(reply, 0);
-    json_decref(reply);
+    json_auto_t *reply = json_pack("{s:s}", "error", message);
+    HXS_AUTO_FREE char *json = NULL;
+    hxs_json_dump(&json, reply, 0, NULL);
     hxs_buffer_printf(body, "%s\n", json ? json : "{\"error\": \"the path is not UTF-8\"}");
     return (http_reply){status, "application/json"};
 }
