@@ -9,7 +9,8 @@ configure = $(cmake) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE
 	-DCMAKE_PREFIX_PATH="$(ENVS)/build;$(ENVS)/test" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 with_python = -DHEXSHIFT_PYTHON=ON -DPython_EXECUTABLE="$(ENVS)/$(1)/bin/python"
 
-.PHONY: build build-tests demo demo-kafka test test-sanitized test-install fuzz lint format bench wheel clean
+.PHONY: build build-tests demo demo-kafka test test-sanitized test-threads test-install fuzz lint format bench soak \
+	wheel clean
 
 build: $(call ready,build)
 	@test -f build/build.ninja || $(configure) -B build
@@ -39,6 +40,18 @@ test-install: build $(call ready,test package)
 	$(call using,test) RATTLER_BUILD="$(ENVS)/package/bin/rattler-build" \
 		pytest --timeout 1800 tests/python/test_package.py tests/install/routes.py
 
+# ThreadSanitizer needs fixed addresses. Its reports go to files, since tests kill many commands.
+THREADED_C = backends|file_source|profile|state
+THREADED = tests/kafka $(addprefix tests/cli/test_,$(addsuffix .py,audit consume_files input profile))
+test-threads: $(call ready,build test)
+	@$(configure) -B build-threads -DHEXSHIFT_TESTS=ON -DHEXSHIFT_SANITIZE=thread
+	@$(cmake) --build build-threads --target hexshift c_tests
+	@rm -f build-threads/race.*
+	export HEXSHIFT="$(CURDIR)/build-threads/hexshift" \
+		TSAN_OPTIONS="log_path=$(CURDIR)/build-threads/race suppressions=$(CURDIR)/tests/support/tsan.supp"; \
+	$(call using,test) setarch -R sh -c 'ctest --test-dir build-threads --output-on-failure -R "$(THREADED_C)" && pytest $(or $(ONLY),$(THREADED))'; \
+	code=$$?; ! grep -s "" build-threads/race.* && exit $$code
+
 # Runs each fuzzer, or those named in ONLY, for FUZZ_SECONDS. Findings appear in build-fuzz.
 FUZZ_SECONDS ?= 600
 fuzz: $(call ready,build test fuzz)
@@ -59,6 +72,11 @@ bench: build $(call ready,bench)
 	@test -d build/python/hexshift || $(configure) -B build $(call with_python,bench)
 	@$(cmake) --build build --target bench_programs hexshift_python
 	$(call using,bench) PYTHONPATH=build/python python bench/run.py $(ONLY)
+
+# Runs consume and watch on a live topic for SOAK_MINUTES, and fails unless their memory is flat.
+SOAK_MINUTES ?= 20
+soak: build $(call ready,test)
+	$(call using,test) python bench/soak.py $(SOAK_MINUTES)
 
 # A wheel that carries its own libraries, so that it needs no conda where it is installed.
 WHEEL_DIR ?= dist
