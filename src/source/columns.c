@@ -250,7 +250,7 @@ static hxs_status keep_names(column_choice *choice, const char *const *names, hx
             return HXS_FAIL_MEMORY(err);
     if (!names[ROLE_TIME])
         return HXS_OK;
-    hxs_buffer label = {0};
+    HXS_AUTO(hxs_buffer_free) hxs_buffer label = {0};
     if (names[ROLE_DATE])
         hxs_buffer_printf(&label, "%s,", names[ROLE_DATE]);
     hxs_buffer_printf(&label, "%s", names[ROLE_TIME]);
