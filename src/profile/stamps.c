@@ -132,7 +132,7 @@ static hxs_rounding step_of_piles(const hxs_window *windows, size_t count, int64
         }
     }
     hxs_rounding found = rounding_on(&steps);
-    if (found.step_us <= window_us ||
+    if (found.step_us == 0 || found.step_us == window_us ||
         3 * piles < (windows[count - 1].last_us - windows[0].first_us) / found.step_us)
         return (hxs_rounding){0};
     for (size_t n = 0; n < count; n++)

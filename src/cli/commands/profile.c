@@ -123,6 +123,7 @@ static void respell(char *text, size_t size, const char *old, const char *new) {
     for (char *at = text; (at = strstr(at, old)) && strlen(text) - old_length + new_length < size;
          at += new_length) {
         memmove(at + new_length, at + old_length, strlen(at + old_length) + 1);
+        /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the rest follows it. */
         memcpy(at, new, new_length);
     }
 }
