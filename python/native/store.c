@@ -148,6 +148,11 @@ static hxs_status add_line(const hxs_state *state, void *lines, hxs_error *err) 
     return hxs_buffer_status(lines, err);
 }
 
+static hxs_status add_all(hxs_buffer *lines, hxs_store *store, int depth, hxs_error *err) {
+    return depth == HXS_READ_FULL ? hxs_state_backup(store, add_line, lines, err)
+                                  : hxs_state_each(store, depth, add_line, lines, err);
+}
+
 /* JSON lines of one cell, or of all. */
 FUNCTION(state_read) {
     hxs_store *store;
@@ -157,7 +162,7 @@ FUNCTION(state_read) {
         return NULL;
     HXS_AUTO(hxs_buffer_free) hxs_buffer lines = {0};
     CALL_WITHOUT_GIL(cell ? hxs_state_get(store, cell, depth, add_line, &lines, err)
-                          : hxs_state_each(store, depth, add_line, &lines, err));
+                          : add_all(&lines, store, depth, err));
     return PyBytes_FromStringAndSize(lines.data, (Py_ssize_t)lines.size);
 }
 

@@ -109,6 +109,15 @@ def test_a_backup_restores(filled):
     assert restored.import_cells([]) == (0, 0)
 
 
+def test_a_backup_during_a_migration_restores_at_the_old_resolution(filled):
+    before, migration = counts(filled), hs.Migration(filled)
+    migration.start(8)
+    migration.run(limit=3, soak_seconds=0)
+    restored = hs.Store.init(None, 7)
+    restored.import_cells(filled.cells("full"))
+    assert counts(restored) == before
+
+
 def test_ids_expire_once_every_partition_is_past_the_window():
     store = hs.Store.init(None, 7, retry_window_seconds=1)
     consumer = hs.Consumer(store, ["t:0"])
