@@ -47,6 +47,18 @@ static bool share_rows(const char *name, const char *other_name) {
            one.since_us < other.until_us && other.since_us < one.until_us;
 }
 
+/* Checkpoints come sorted by name, so the readings of one file stand together. */
+static const hxs_checkpoint *first_reading(const hxs_checkpoint *all, size_t count,
+                                           const char *name, size_t length) {
+    while (count) {
+        size_t half = count / 2;
+        bool is_before = strncmp(all[half].name, name, length) < 0;
+        all += is_before ? half + 1 : 0;
+        count = is_before ? count - half - 1 : half;
+    }
+    return all;
+}
+
 /* Two time ranges of one file have separate checkpoints, so only ids keep the rows that they share
  * from counting twice. A complete file's `caught_up_s` is when it was begun. */
 static hxs_status check_ranges(file_feed *self, const source_info *info, hxs_store *store,
@@ -61,7 +73,11 @@ static hxs_status check_ranges(file_feed *self, const source_info *info, hxs_sto
         const char *name = info->partitions[file];
         bool is_at_risk = false, is_done = false;
         self->is_new[file] = true;
-        for (const hxs_checkpoint *each = all; name && each < all + count; each++) {
+        if (!name)
+            continue;
+        size_t length = reading_of(name).length;
+        for (const hxs_checkpoint *each = first_reading(all, count, name, length);
+             each < all + count && strncmp(each->name, name, length) == 0; each++) {
             if (strcmp(each->name, name) == 0) {
                 self->is_new[file] = false;
                 is_done = each->complete;
