@@ -245,7 +245,7 @@ FUNCTION(choose_columns) {
         CALL(name_list_add(&names, hxs_span_of(name), err));
     }
     HXS_AUTO(column_choice_free) column_choice choice = {0};
-    CALL(columns_choose(&choice, names.list, false, &options, err));
+    CALL(columns_choose(&choice, names.list, 0, &options, err));
     return list_of(choice.index, choice.count, sizeof *choice.index, column_index);
 }
 

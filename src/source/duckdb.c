@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "profile/jobs.h"
+
 struct duckdb {
     struct AdbcDatabase handle;
+    int threads;
 };
 
 /* The lines after the first quote our SQL, which would mean nothing to the user. */
@@ -33,6 +36,7 @@ hxs_status duckdb_start(duckdb **out, int64_t threads, hxs_error *err) {
     };
     HXS_AUTO(duckdb_stop) duckdb *database = NULL;
     HXS_TRY(HXS_NEW(database, 1, err));
+    database->threads = hxs_threads_or_cores((int)threads);
     HXS_AUTO(release_error) struct AdbcError error = {0};
     bool failed = AdbcDatabaseNew(&database->handle, &error);
     for (size_t i = 0; !failed && i < HXS_COUNT_OF(settings) - (threads == 0); i++)
@@ -79,8 +83,10 @@ static hxs_status connect(duckdb_rows *rows, duckdb *database, hxs_error *err) {
         AdbcConnectionInit(&rows->connection, &database->handle, &error) ||
         AdbcStatementNew(&rows->connection, &rows->statement, &error))
         return fail_with(error.message, err);
-    /* With the default buffer, a streamed result uses one core. */
-    return execute(rows, "SET streaming_buffer_size = '64MB'", NULL, err);
+    /* A thread works ahead only if its row group fits in the buffer. More costs page faults. */
+    char sql[64];
+    snprintf(sql, sizeof sql, "SET streaming_buffer_size = '%dMB'", 8 * database->threads);
+    return execute(rows, sql, NULL, err);
 }
 
 hxs_status duckdb_run(duckdb *database, const char *sql, hxs_error *err) {
