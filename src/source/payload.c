@@ -180,8 +180,8 @@ static row_fault unreadable_as(hxs_span value) {
 
 static hxs_status read_values(row_fault *fault, hxs_span *values, payload_reader *reader,
                               hxs_span value, hxs_error *err) {
-    *fault = FAULT_NO_PAYLOAD;
-    if (value.size == 0)
+    *fault = value.size ? FAULT_TOO_LARGE : FAULT_NO_PAYLOAD;
+    if (value.size == 0 || value.size > LONGEST_RECORD)
         return HXS_OK;
     size_t prefix = prefix_size(value);
     char *padded = hxs_buffer_room(&reader->padded, value.size + JSON_PADDING);

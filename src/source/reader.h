@@ -10,7 +10,6 @@
 
 enum {
     PIECE_BYTES = 1 << 20,
-    LONGEST_RECORD = 16 << 20,
     PIECE_ARRAYS = 8,
 };
 

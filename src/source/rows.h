@@ -9,6 +9,8 @@
 #include "source/columns.h"
 #include "source/rejections.h"
 
+enum { LONGEST_RECORD = 16 << 20 };
+
 /* What all of a source's batches share, across threads. */
 typedef struct {
     const source_options *options;

@@ -5,6 +5,7 @@
 
 #include "base/timestamp.h"
 #include "source/degrees.h"
+#include "source/payload.h"
 #include "source/source.h"
 #include "support/testing.h"
 
@@ -205,6 +206,26 @@ static void test_threads_share_the_rows(void **state) {
     close_text(&file);
 }
 
+static void test_a_payload_beyond_the_limit_is_rejected(void **state) {
+    (void)state;
+    static const char position[] = "{\"lat\":1,\"lon\":2}";
+    static char padded[LONGEST_RECORD + 1];
+    memset(padded, ' ', sizeof padded);
+    memcpy(padded, position, sizeof position - 1);
+    source_options options = SOURCE_OPTIONS_INIT;
+    row_rules rules;
+    HXS_AUTO(payload_reader_free) payload_reader *reader = NULL;
+    assert_ok(row_rules_init(&rules, &options, &test_error));
+    assert_ok(payload_reader_new(&reader, &rules, "topic", &test_error));
+    payload_begin(reader);
+    for (size_t extra = 0; extra <= 1; extra++) {
+        row_fault fault;
+        payload record = {.value = {padded, LONGEST_RECORD + extra}, .time_us = HXS_NO_TIME};
+        assert_ok(payload_add(&fault, reader, &record, &test_error));
+        assert_int_equal(fault, extra ? FAULT_TOO_LARGE : FAULT_COUNT);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_spellings_of_one_time),
@@ -213,6 +234,7 @@ int main(void) {
         cmocka_unit_test(test_texts_are_kept_as_written),
         cmocka_unit_test(test_ids_follow_the_contents_and_checkpoints_the_reading_too),
         cmocka_unit_test(test_threads_share_the_rows),
+        cmocka_unit_test(test_a_payload_beyond_the_limit_is_rejected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
