@@ -138,9 +138,7 @@ static hxs_status trim(sweep *s, hxs_error *err) {
     return HXS_OK;
 }
 
-static hxs_status sweep_chunk(hxs_record *const *records, size_t count, void *context,
-                              hxs_error *err) {
-    sweep *s = context;
+static hxs_status sweep_slots(sweep *s, hxs_record *const *records, size_t count, hxs_error *err) {
     for (size_t i = 0; i < count; i++) {
         const hxs_slot_set *set = &records[i]->current;
         for (size_t at = 0; at < set->count; at++) {
@@ -171,17 +169,31 @@ static hxs_status sweep_chunk(hxs_record *const *records, size_t count, void *co
     return trim(s, err);
 }
 
+/* One call's regions, which wide covers cut into several chunks. */
+typedef struct {
+    hxs_store *store;
+    uint32_t horizon_s;
+    bool has_more; /* a chunk spent its budget */
+} stretch;
+
+static hxs_status sweep_chunk(hxs_record *const *records, size_t count, void *context,
+                              hxs_error *err) {
+    stretch *regions = context;
+    HXS_AUTO(sweep_free) sweep s = {regions->store, regions->horizon_s, SWEEP_BUDGET};
+    HXS_TRY(sweep_slots(&s, records, count, err));
+    for (size_t i = 0; i < s.count; i++)
+        regions->has_more |= s.budget <= 0 && s.slots[i].expired > 0;
+    return HXS_OK;
+}
+
 hxs_status hxs_expiry_sweep(hxs_expiry *expiry, hxs_store *store, hxs_error *err) {
     if (!hxs_expiry_is_sweeping(expiry))
         return HXS_OK;
-    HXS_AUTO(sweep_free) sweep s = {store, expiry->horizon_s, SWEEP_BUDGET};
+    stretch regions = {store, expiry->horizon_s};
     size_t count = HXS_MIN(expiry->region_count - expiry->swept, HXS_RECORD_CHUNK);
     HXS_TRY(hxs_records_each(store, expiry->epoch, expiry->regions + expiry->swept, count,
-                             sweep_chunk, &s, err));
-    bool trimmed = false;
-    for (size_t i = 0; i < s.count; i++)
-        trimmed |= s.slots[i].expired > 0;
-    if (s.budget > 0 || !trimmed)
+                             sweep_chunk, &regions, err));
+    if (!regions.has_more)
         expiry->swept += count;
     return HXS_OK;
 }

@@ -95,6 +95,24 @@ static void older_counts_are_split_to_the_unit_and_marked(void **state) {
     hxs_store_close(store);
 }
 
+/* Their records name more slots than one chunk of records may. */
+static void ids_expire_in_many_regions_with_wide_covers(void **state) {
+    (void)state;
+    HXS_AUTO(fleet_free) fleet events = fleet_around(30.27, -97.74, 3, 8000, 3);
+    hxs_store *store = new_store(4, NULL);
+    hxs_consumer *consumer;
+    assert_ok(hxs_consumer_new(&consumer, store, &test_error));
+    fleet_apply(consumer, &events, 0, events.count);
+    assert_ok(hxs_migrate_start(store, 7, &test_error));
+    move_all(store);
+    expire_ids(consumer);
+    json_auto_t *cells = export_cells(store, HXS_READ_STATE);
+    assert_int_equal(total_of(cells, "dedup_keys"), 0);
+    assert_counts_equal(store, &events, events.count, 7);
+    hxs_consumer_free(consumer);
+    hxs_store_close(store);
+}
+
 /* As when a retry came after its window, and a recount took it out again but left its id. */
 static void a_region_with_more_ids_than_events_still_moves(void **state) {
     (void)state;
@@ -314,6 +332,7 @@ int main(void) {
         cmocka_unit_test(recent_events_land_exactly_where_they_happened),
         cmocka_unit_test(a_region_larger_than_a_chunk_moves_whole),
         cmocka_unit_test(older_counts_are_split_to_the_unit_and_marked),
+        cmocka_unit_test(ids_expire_in_many_regions_with_wide_covers),
         cmocka_unit_test(a_region_with_more_ids_than_events_still_moves),
         cmocka_unit_test(an_imported_count_is_shared_over_the_whole_cover),
         cmocka_unit_test(a_rollback_is_exact_with_the_events_since),
