@@ -17,8 +17,8 @@
 
 enum {
     FROM = 7,
-    BATCH = 256 * 1024, /* the most that `consume` gathers */
-    EVENTS_AFTER = 4 * BATCH,
+    BATCH = 512 * 1024, /* the most that `consume` gathers */
+    EVENTS_AFTER = 2 * BATCH,
     LIVE_BATCH = 100,
     EVENTS_PER_REGION = 10
 };
@@ -154,12 +154,20 @@ static pthread_t start_mover(void) {
     return mover;
 }
 
+/* A virtual machine gives free memory back to its host, and pays tenfold to touch it again. Without
+ * this, the control would find ready the pages that the run before it had paid for. */
+static void warm_memory(void) {
+    HXS_AUTO_FREE char *memory = NULL;
+    check(HXS_NEW_LARGE(memory, (size_t)1 << 30, &error));
+}
+
 /* Consumes as fast as it can, from `held` ids on: for as long as a migration takes, or, as the
  * control for that, up to `total` without one. After a migration it goes on, to show what the
  * finer cells cost with no mover. */
 static void measure_load(int64_t held, int64_t total) {
     start_feed((traffic_options){.centre = centre_of(central_region())});
     consume(held);
+    warm_memory();
     int64_t start_us = hxs_steady_clock_us();
     if (total > 0) {
         consume(total - held);

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from harness import (
@@ -29,7 +28,9 @@ from support.valkey import Cluster, Server
 
 EVENTS = scaled(1_000_000)
 PEER_EVENTS = EVENTS // 4  # its rate does not rise with the size, and the whole would take long
-LEAST_MIGRATING_S = 2  # a shorter migration is a few batches, so it is repeated
+SPARSE_EVENTS = EVENTS // 10
+PEER = "one script call an event"
+MIGRATIONS = 5  # one is a few dozen batches, and its share varies by several points
 MIB = 1 << 20
 
 
@@ -63,25 +64,33 @@ class Store:
         return {cell["key"]: cell["event_count"] for cell in cells}
 
 
+def traffic(events: int, shape: str = "city") -> Path:
+    if shape == "ships":
+        return generated("csv", events, "--shape", shape, "--retries", 0.05)
+    return generated("csv", events, "--duration", "10m", "--retries", 0.05)
+
+
 def consume(store: Store, file: Path, resolution: int) -> float:
-    """Distinct events a second, for the whole command."""
+    """The seconds that the whole command takes."""
     command = [HEXSHIFT, "consume", file, "--store", store.location]
-    return EVENTS / time_process(command, before=lambda: store.reset(resolution)).seconds
+    return time_process(command, runs=5, before=lambda: store.reset(resolution)).seconds
 
 
-def per_event(store: Store, resolution: int) -> float:
-    file = generated("csv", PEER_EVENTS, "--duration", "10m", "--retries", 0.05)
+def per_event(store: Store, file: Path, resolution: int) -> tuple[float, float]:
+    """The peer's distinct events a second once it has read the file, and its whole time."""
     store.reset(resolution)
     store.run("consume", file)
     ours = store.counts()
-    store.empty()
     (server,) = store.servers
-    command = [program("per_event"), server.port, file, resolution]
-    seconds, admitted = time_process(command, runs=1).output.split()
+    timing = time_process([program("per_event"), server.port, file, resolution], before=store.empty)
+    seconds, admitted = timing.output.split()
     keys = server.client.keys(f"{resolution}:*")
-    theirs = {key.decode(): int(server("HGET", key, "event_count")) for key in keys}
+    counts = server.client.pipeline(transaction=False)
+    for key in keys:
+        counts.hget(key, "event_count")
+    theirs = {key.decode(): int(count) for key, count in zip(keys, counts.execute(), strict=True)}
     require_same("one script call an event", ours, theirs)
-    return int(admitted) / float(seconds)
+    return int(admitted) / float(seconds), timing.seconds
 
 
 def rate_row(work: str, ours: float, peers: dict[str, float], target: float, note: str = "") -> Row:
@@ -89,21 +98,31 @@ def rate_row(work: str, ours: float, peers: dict[str, float], target: float, not
 
 
 def consuming(lmdb: Store, valkey: Store, cluster: Store) -> Iterator[Row]:
-    file = generated("csv", EVENTS, "--duration", "10m", "--retries", 0.05)
-    for resolution in (7, 9):
-        stores = (lmdb, valkey, cluster)
-        on_lmdb, on_valkey, on_cluster = (consume(each, file, resolution) for each in stores)
+    # Nearly each of the ships' events has a cell of its own, so a batch has nothing to gather.
+    cases = (("city", 7, EVENTS), ("city", 9, EVENTS), ("ships", 9, SPARSE_EVENTS))
+    for shape, resolution, events in cases:
+        file, stores = traffic(events, shape), (lmdb, valkey, cluster)
+        on_lmdb, on_valkey, on_cluster = (events / consume(s, file, resolution) for s in stores)
         counts = lmdb.counts()
         for store in (valkey, cluster):
             require_same(store.name, counts, store.counts())
-        peer = {"one script call an event": per_event(valkey, resolution)}
-        cells = f"{len(counts):,} cells"
+        peer_events = min(events, PEER_EVENTS)
+        peer = {PEER: per_event(valkey, traffic(peer_events, shape), resolution)[0]}
+        cells = f"{events:,} events in {len(counts):,} cells"
         note = (
-            f"the peer is timed on {PEER_EVENTS:,} events; a cluster of three on the same cores "
+            f"the peer is timed on {peer_events:,} events; a cluster of three on the same cores "
             f"{on_cluster:,.0f} events/s"
         )
         yield rate_row(f"consume into Valkey, {cells}", on_valkey, peer, 5, note)
         yield rate_row(f"consume into LMDB, {cells}", on_lmdb, {"into Valkey": on_valkey}, 1)
+    tiny = traffic(1000)
+    yield Row(
+        "consume into Valkey, 1,000 events",
+        consume(valkey, tiny, 7),
+        {PEER: per_event(valkey, tiny, 7)[1]},
+        2,
+        note="whole processes, both of which spend about half of it loading libraries",
+    )
 
 
 def with_uuids(source: Path, path: Path) -> None:
@@ -145,33 +164,37 @@ def live_migration(store: Store) -> Iterator[Row]:
 
     The steady rate is the old resolution's, so the lasting cost of finer cells counts against it.
     """
-    events = seconds = steady_seconds = 0.0
-    rates_after = []
-    while seconds < LEAST_MIGRATING_S:
+    runs = []
+    for _ in range(MIGRATIONS):
         load = from_scratch(store, "load")
-        steady_seconds += from_scratch(store, "steady", int(load["total"]))["seconds"]
-        seconds += load["seconds"]
-        events += load["total"] - EVENTS
-        rates_after.append(load["rate_after"])
+        steady = from_scratch(store, "steady", int(load["total"]))
+        runs.append((100 * steady["seconds"] / load["seconds"], load))
+    runs.sort(key=lambda run: run[0])
+    share, load = runs[MIGRATIONS // 2]
+    rate = (load["total"] - EVENTS) / load["seconds"]
     yield Row(
         f"Throughput during a migration with no soaks, {store.name}",
-        100 * steady_seconds / seconds,
+        share,
         unit="%",
         higher_is_better=True,
         limit=80,
-        note=f"{events / seconds:,.0f} events/s for {seconds:.1f} s, against "
-        f"{events / steady_seconds:,.0f} for the same events without it, and "
-        f"{fmean(rates_after):,.0f} once every region has moved",
+        note=f"the median of {MIGRATIONS}, from {runs[0][0]:.0f}% to {runs[-1][0]:.0f}%: "
+        f"{rate:,.0f} events/s for {load['seconds']:.1f} s, against {100 * rate / share:,.0f} for "
+        f"the same events without it, and {load['rate_after']:,.0f} once every region has moved",
     )
-    store.reset()
-    wait = scenario(store, "wait", EVENTS)
-    yield Row(
-        f"Longest wait while a region with {EVENTS:,} ids moves, {store.name}",
-        1000 * wait["longest"],
-        unit="ms",
-        limit=50,
-        note=f"the move took {wait['seconds']:.1f} s",
-    )
+
+
+def waits(store: Store) -> Iterator[Row]:
+    for resolution in (8, 11, 13):
+        store.reset()
+        wait = scenario(store, "wait", EVENTS, resolution)
+        yield Row(
+            f"Longest wait while {EVENTS:,} ids move from 7 to {resolution}, {store.name}",
+            1000 * wait["longest"],
+            unit="ms",
+            limit=None if resolution > 11 else 50,
+            note=f"the move took {wait['seconds']:.1f} s",
+        )
 
 
 def many_regions(store: Store) -> Iterator[Row]:
@@ -197,6 +220,6 @@ def run() -> Iterator[Row]:
         valkey = Store("Valkey", server.url, (server,))
         with Cluster(Path(scratch, "cluster")) as nodes:
             yield from consuming(lmdb, valkey, Store("a cluster", nodes.url, tuple(nodes.nodes)))
-        for measure in (bytes_per_id, live_migration, many_regions):
+        for measure in (bytes_per_id, live_migration, waits, many_regions):
             for store in (lmdb, valkey):
                 yield from measure(store)

@@ -12,7 +12,10 @@ enum {
     PENDING = UINT8_MAX,
     OFFSET_ID_SIZE = 40,
     PREFETCH_AHEAD = 8,
+    BLOCK = 512, /* events that are routed together, within the processor's nearest cache */
     EVENTS_LIKE_A_SLOT = 8,
+    BUSY_SLOT_EVENTS = 1024,
+    EVENTS_WATCHED = 128 * 1024,
 };
 
 typedef struct {
@@ -28,9 +31,7 @@ typedef struct {
     uint32_t *rows;
     hxs_cached_region **regions;
     hxs_cached_slot **slots; /* NULL if blocked */
-    double *lat_deg, *lon_deg;
-    hxs_cell *cells;
-    uint32_t *chosen; /* some of those places */
+    hxs_cell *cells;         /* at the regions' resolution */
 
     size_t placed; /* how many have a slot */
     uint32_t *rows_by_slot;
@@ -59,19 +60,16 @@ static hxs_status allocate(batch *b, hxs_error *err) {
     size_t n = b->events->count;
     b->consumer->scratch.failed = false;
     char *at =
-        hxs_buffer_room(&b->consumer->scratch, n * (sizeof(hxs_id_print) + 6 * sizeof(uint64_t) +
-                                                    3 * sizeof(uint32_t) + 2));
+        hxs_buffer_room(&b->consumer->scratch, n * (sizeof(hxs_id_print) + 4 * sizeof(uint64_t) +
+                                                    2 * sizeof(uint32_t) + 2));
     if (!at)
         return HXS_FAIL_MEMORY(err);
     b->prints = carve(&at, n * sizeof(hxs_id_print));
-    b->lat_deg = carve(&at, n * sizeof(double));
-    b->lon_deg = carve(&at, n * sizeof(double));
     b->cells = carve(&at, n * sizeof(hxs_cell));
     b->regions = carve(&at, n * sizeof(void *));
     b->slots = carve(&at, n * sizeof(void *));
     b->blocked = carve(&at, n * sizeof(void *));
     b->rows = carve(&at, n * sizeof(uint32_t));
-    b->chosen = carve(&at, n * sizeof(uint32_t));
     b->rows_by_slot = carve(&at, n * sizeof(uint32_t));
     b->outcomes = carve(&at, n);
     b->maybe_ours = memset(carve(&at, n), 0, n);
@@ -87,9 +85,9 @@ static void keep_pending(batch *b) {
     size_t kept = 0;
     for (size_t i = 0; i < b->left; i++) {
         uint32_t row = b->rows[i];
-        const hxs_partition *partition = partition_of(b, row);
         if (b->outcomes[row] != PENDING)
             continue;
+        const hxs_partition *partition = partition_of(b, row);
         if (partition && b->events->offset[row] <= partition->held.value.consumed)
             b->outcomes[row] = HXS_REDELIVERED;
         else
@@ -98,16 +96,25 @@ static void keep_pending(batch *b) {
     b->left = kept;
 }
 
+/* At most a block of rows. */
+static hxs_status locate(hxs_cell *cells, const batch *b, const uint32_t *rows, size_t count,
+                         int resolution, hxs_error *err) {
+    double lat_deg[BLOCK], lon_deg[BLOCK];
+    if (count == 0)
+        return HXS_OK;
+    for (size_t i = 0; i < count; i++) {
+        lat_deg[i] = b->events->lat_deg[rows[i]];
+        lon_deg[i] = b->events->lon_deg[rows[i]];
+    }
+    return hxs_points_to_cells(cells, lat_deg, lon_deg, count, resolution, err);
+}
+
 static hxs_status find_regions(bool *outdated, batch *b, hxs_error *err) {
     hxs_cache *cache = &b->consumer->cache;
-    for (size_t i = 0; i < b->left; i++) {
-        b->lat_deg[i] = b->events->lat_deg[b->rows[i]];
-        b->lon_deg[i] = b->events->lon_deg[b->rows[i]];
-    }
-    HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, b->left,
-                                cache->control.resolution, err));
-    for (size_t i = 0; i < b->left; i++)
-        HXS_TRY(hxs_cache_region(&b->regions[i], cache, b->cells[i], err));
+    for (size_t i = 0; i < b->left; i += BLOCK)
+        HXS_TRY(locate(b->cells + i, b, b->rows + i, HXS_MIN(b->left - i, BLOCK),
+                       cache->control.resolution, err));
+    HXS_TRY(hxs_cache_regions(b->regions, cache, b->cells, b->left, err));
     HXS_TRY(hxs_cache_look_ahead(cache, b->regions, b->left, err));
     return hxs_cache_load(outdated, cache, err);
 }
@@ -138,51 +145,49 @@ static inline hxs_status assign_slot(batch *b, size_t i, size_t at, hxs_error *e
     return HXS_OK;
 }
 
-/* Lists the events whose regions have their state at this resolution, without a branch, since moved
- * and unmoved regions' events alternate at random. */
-static size_t choose_places(batch *b, int resolution) {
-    size_t count = 0;
-    for (size_t i = 0; i < b->left; i++) {
-        b->chosen[count] = (uint32_t)i;
-        count += b->regions[i]->record.current.resolution == resolution;
+static hxs_status assign_unmoved(batch *b, const uint32_t *places, size_t count, hxs_error *err) {
+    for (const uint32_t *i = places; i < places + count; i++) {
+        const hxs_slot_set *set = &b->regions[*i]->record.current;
+        HXS_TRY(assign_slot(b, *i, hxs_slot_set_find_at(set, b->cells[*i], &(uint32_t){0}), err));
     }
-    return count;
+    return HXS_OK;
 }
 
-static hxs_status find_moved_slots(batch *b, int resolution, hxs_error *err) {
-    size_t count = choose_places(b, resolution);
-    for (size_t k = 0; k < count; k++) {
-        b->lat_deg[k] = b->events->lat_deg[b->rows[b->chosen[k]]];
-        b->lon_deg[k] = b->events->lon_deg[b->rows[b->chosen[k]]];
-    }
-    HXS_TRY(hxs_points_to_cells(b->cells, b->lat_deg, b->lon_deg, count, resolution, err));
+static hxs_status assign_moved(batch *b, const uint32_t *places, size_t count, int resolution,
+                               hxs_error *err) {
     hxs_consumer *consumer = b->consumer;
+    uint32_t rows[BLOCK];
+    hxs_cell cells[BLOCK];
+    for (size_t k = 0; k < count; k++)
+        rows[k] = b->rows[places[k]];
+    HXS_TRY(locate(cells, b, rows, count, resolution, err));
     for (size_t k = 0; k < count; k++) {
-        const hxs_slot_set *set = &b->regions[b->chosen[k]]->record.current;
-        size_t hash = hxs_mix(b->cells[k] + (uintptr_t)set) % HXS_COUNT_OF(consumer->guesses);
-        size_t at = hxs_slot_set_find_at(set, b->cells[k], &consumer->guesses[hash]);
-        HXS_TRY(assign_slot(b, b->chosen[k], at, err));
+        const hxs_slot_set *set = &b->regions[places[k]]->record.current;
+        size_t hash = hxs_mix(cells[k] + (uintptr_t)set) % HXS_COUNT_OF(consumer->guesses);
+        size_t at = hxs_slot_set_find_at(set, cells[k], &consumer->guesses[hash]);
+        HXS_TRY(assign_slot(b, places[k], at, err));
     }
     return HXS_OK;
 }
 
 /* The position decides the slot, at whichever resolution its region's state now has. */
-static hxs_status find_slots(batch *b, hxs_error *err) {
-    int own = b->consumer->cache.control.resolution;
-    size_t unmoved = choose_places(b, own);
-    for (size_t k = 0; k < unmoved; k++) {
-        size_t i = b->chosen[k];
-        size_t at =
-            hxs_slot_set_find_at(&b->regions[i]->record.current, b->cells[i], &(uint32_t){0});
-        HXS_TRY(assign_slot(b, i, at, err));
+static hxs_status find_slots(batch *b, size_t first, size_t end, hxs_error *err) {
+    unsigned resolutions = 0;
+    for (size_t i = first; i < end; i++)
+        resolutions |= 1U << b->regions[i]->record.current.resolution;
+    for (; resolutions; resolutions &= resolutions - 1) {
+        int resolution = __builtin_ctz(resolutions);
+        uint32_t places[BLOCK];
+        size_t count = 0;
+        /* Without a branch, since moved and unmoved regions' events alternate at random. */
+        for (size_t i = first; i < end; i++) {
+            places[count] = (uint32_t)i;
+            count += b->regions[i]->record.current.resolution == resolution;
+        }
+        HXS_TRY(resolution == b->consumer->cache.control.resolution
+                    ? assign_unmoved(b, places, count, err)
+                    : assign_moved(b, places, count, resolution, err));
     }
-    if (unmoved == b->left)
-        return HXS_OK;
-    unsigned others = 0;
-    for (size_t i = 0; i < b->left; i++)
-        others |= 1U << b->regions[i]->record.current.resolution;
-    for (others &= ~(1U << own); others; others &= others - 1)
-        HXS_TRY(find_moved_slots(b, __builtin_ctz(others), err));
     return HXS_OK;
 }
 
@@ -318,7 +323,11 @@ static hxs_status admit(batch *b, hxs_cached_slot *slot, hxs_error *err) {
 }
 
 static void take_back(batch *b, const hxs_cached_slot *slot) {
-    for (size_t place = slot->first; place < (size_t)slot->first + slot->count; place++) {
+    size_t end = (size_t)slot->first + slot->count;
+    for (size_t place = slot->first; place < end; place++) {
+        if (place + PREFETCH_AHEAD < end)
+            __builtin_prefetch(
+                hxs_id_index_home(&slot->region->ids, b->prints[place + PREFETCH_AHEAD]), 1);
         uint32_t row = b->rows_by_slot[place];
         if (b->outcomes[row] == HXS_ADMITTED) {
             hxs_id_index_remove(&slot->region->ids, b->prints[place]);
@@ -332,16 +341,32 @@ static size_t weight_of(size_t events, size_t slots) {
     return events + EVENTS_LIKE_A_SLOT * slots;
 }
 
+/* The events of a slot that is stale stay for the next round. */
 static hxs_status fill_slot(size_t *weight, void *context, size_t i, hxs_error *err) {
     batch *b = context;
-    *weight = weight_of(slot_at(&b->writing, i)->count, 1);
-    return admit(b, slot_at(&b->writing, i), err);
+    hxs_cached_slot *slot = slot_at(&b->writing, i);
+    *weight = weight_of(slot->count, 1);
+    return slot->is_stale ? HXS_OK : admit(b, slot, err);
+}
+
+/* A large batch takes long enough for regions to move meanwhile, so the busy slots that are next to
+ * be filled are checked once more. */
+static hxs_status watch_slots(const batch *b, size_t first, hxs_error *err) {
+    HXS_AUTO(hxs_slot_list_free) hxs_slot_list busy = {0};
+    for (size_t i = first, events = 0; i < b->writing.count && events < EVENTS_WATCHED; i++) {
+        hxs_cached_slot *slot = slot_at(&b->writing, i);
+        events += slot->count;
+        if (slot->count >= BUSY_SLOT_EVENTS)
+            HXS_TRY(hxs_slot_list_add(&busy, &slot->held, err));
+    }
+    return busy.count ? hxs_cache_mark_stale(&b->consumer->cache, &busy, err) : HXS_OK;
 }
 
 static hxs_status save_slots(void *context, size_t first, size_t count, hxs_error *err) {
     const batch *b = context;
     hxs_slot_list piece = {b->writing.items + first, count};
-    return hxs_slots_save(b->consumer->cache.store, &piece, err);
+    HXS_TRY(hxs_slots_save(b->consumer->cache.store, &piece, err));
+    return watch_slots(b, first + count, err);
 }
 
 static hxs_status write_slots(batch *b, hxs_error *err) {
@@ -356,6 +381,7 @@ static hxs_status write_slots(batch *b, hxs_error *err) {
     }
     hxs_pipeline work = {b->writing.count, weight_of(b->placed, b->writing.count), fill_slot,
                          save_slots, b};
+    HXS_TRY(watch_slots(b, 0, err));
     HXS_TRY(hxs_pipeline_run(&work, err));
     b->slots_written += b->writing.count;
     for (size_t i = 0; i < b->writing.count; i++) {
@@ -364,6 +390,8 @@ static hxs_status write_slots(batch *b, hxs_error *err) {
             take_back(b, slot);
         else
             slot->held.read_to[HXS_IDS] = hxs_log_end(&slot->held.slot.logs[HXS_IDS]);
+        if (slot->is_stale)
+            slot->held.loaded = slot->is_stale = false;
     }
     return HXS_OK;
 }
@@ -375,7 +403,8 @@ static hxs_status run_round(batch *b, hxs_error *err) {
     HXS_TRY(find_regions(&start_over, b, err));
     if (start_over)
         return HXS_OK;
-    HXS_TRY(find_slots(b, err));
+    for (size_t i = 0; i < b->left; i += BLOCK)
+        HXS_TRY(find_slots(b, i, HXS_MIN(i + BLOCK, b->left), err));
     HXS_TRY(hxs_sort_pointers((void **)b->touched.items, b->touched.count, store_order, err));
     HXS_TRY(read_slots(b, err));
     HXS_TRY(check_horizon(&start_over, b, err));

@@ -71,18 +71,36 @@ hxs_status hxs_cache_refresh_control(hxs_cache *cache, hxs_error *err) {
     return HXS_OK;
 }
 
-hxs_status hxs_cache_region(hxs_cached_region **out, hxs_cache *cache, hxs_cell cell,
-                            hxs_error *err) {
-    size_t index = hxs_map_get(&cache->by_cell, cell);
-    if (index != HXS_MAP_MISSING) {
-        *out = cache->regions[index];
-        return HXS_OK;
-    }
+static hxs_status add_region(hxs_cache *cache, hxs_cell cell, hxs_error *err) {
+    hxs_cached_region *region;
     HXS_TRY(HXS_GROW(cache->regions, cache->capacity, cache->count + 1, err));
-    HXS_TRY(HXS_NEW(*out, 1, err));
-    (*out)->record = (hxs_record){.epoch = cache->control.epoch, .region = cell};
-    cache->regions[cache->count] = *out;
+    HXS_TRY(HXS_NEW(region, 1, err));
+    region->record = (hxs_record){.epoch = cache->control.epoch, .region = cell};
+    cache->regions[cache->count] = region;
     return hxs_map_put(&cache->by_cell, cell, cache->count++, err);
+}
+
+/* New regions are added in the store's order, so that every later pass walks memory in order. */
+hxs_status hxs_cache_regions(hxs_cached_region **out, hxs_cache *cache, const hxs_cell *cells,
+                             size_t count, hxs_error *err) {
+    HXS_AUTO(hxs_buffer_free) hxs_buffer missing = {0};
+    for (size_t i = 0; i < count; i++) {
+        size_t index = hxs_map_get(&cache->by_cell, cells[i]);
+        if (index == HXS_MAP_MISSING)
+            hxs_buffer_add(&missing, &(hxs_pair){cells[i], .value = i}, sizeof(hxs_pair));
+        else
+            out[i] = cache->regions[index];
+    }
+    HXS_TRY(hxs_buffer_status(&missing, err));
+    hxs_pair *sorted = (hxs_pair *)missing.data;
+    size_t missing_count = missing.size / sizeof *sorted;
+    HXS_TRY(hxs_sort_pairs(sorted, missing_count, err));
+    for (size_t i = 0; i < missing_count; i++) {
+        if (i == 0 || sorted[i].key != sorted[i - 1].key)
+            HXS_TRY(add_region(cache, sorted[i].key, err));
+        out[sorted[i].value] = cache->regions[cache->count - 1];
+    }
+    return HXS_OK;
 }
 
 hxs_status hxs_cache_slot(hxs_cached_slot **out, hxs_cached_region *region, size_t at,
@@ -142,7 +160,8 @@ static hxs_status follow_record(hxs_cached_region *region, hxs_error *err) {
         HXS_TRY(hxs_cache_slot(&slot, region, at, err));
         slot->held.read_to[HXS_IDS] = set->refs[at].id_end;
     }
-    return HXS_OK;
+    /* An only slot is sure to be needed, and made now it lies in the same order as its region. */
+    return set->count == 1 ? hxs_cache_slot(&(hxs_cached_slot *){NULL}, region, 0, err) : HXS_OK;
 }
 
 static hxs_status follow_records(hxs_record *const *records, size_t count, hxs_error *err) {
@@ -157,10 +176,6 @@ static hxs_status enter_next_epoch(hxs_cache *cache, const hxs_record *closed, h
     return cache->control.epoch > witness.epoch ? HXS_OK : hxs_record_disagrees(&witness, err);
 }
 
-static uint64_t region_of(const void *record) {
-    return ((const hxs_record *)record)->region;
-}
-
 hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     size_t count = cache->count - cache->loaded_count;
     *outdated = false;
@@ -170,7 +185,6 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     HXS_TRY(HXS_NEW(records, count, err));
     for (size_t i = 0; i < count; i++)
         records[i] = &cache->regions[cache->loaded_count + i]->record;
-    HXS_TRY(hxs_sort_pointers((void **)records, count, region_of, err));
     HXS_TRY(hxs_records_load(cache->store, records, count, err));
     for (size_t i = 0; i < count; i++)
         ((hxs_cached_region *)records[i])->is_new = records[i]->stamp == HXS_ABSENT;
@@ -178,6 +192,10 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err) {
     cache->loaded_count = cache->count;
     return *outdated ? enter_next_epoch(cache, records[0], err)
                      : follow_records(records, count, err);
+}
+
+static uint64_t region_of(const void *record) {
+    return ((const hxs_record *)record)->region;
 }
 
 hxs_status hxs_cache_look_ahead(hxs_cache *cache, hxs_cached_region *const *regions, size_t count,
@@ -194,6 +212,17 @@ hxs_status hxs_cache_look_ahead(hxs_cache *cache, hxs_cached_region *const *regi
             records[distinct++] = records[i];
     HXS_TRY(hxs_records_renew(cache->store, records, &distinct, err));
     return follow_records(records, distinct, err);
+}
+
+hxs_status hxs_cache_mark_stale(hxs_cache *cache, const hxs_slot_list *slots, hxs_error *err) {
+    HXS_AUTO_FREE hxs_read *reads = NULL;
+    HXS_TRY(HXS_NEW(reads, slots->count, err));
+    for (size_t i = 0; i < slots->count; i++)
+        reads[i] = (hxs_read){slots->items[i]->name, .stamp_only = true};
+    HXS_TRY(hxs_store_read(cache->store, reads, slots->count, err));
+    for (size_t i = 0; i < slots->count; i++)
+        ((hxs_cached_slot *)slots->items[i])->is_stale = reads[i].stamp != slots->items[i]->stamp;
+    return HXS_OK;
 }
 
 static hxs_status claim_slots(hxs_cache *cache, hxs_record *const *records, size_t count,

@@ -3,6 +3,8 @@
 #ifndef HXS_CACHE_H
 #define HXS_CACHE_H
 
+#include <stdatomic.h>
+
 #include "base/map.h"
 #include "consume/id_index.h"
 #include "store/control.h"
@@ -15,6 +17,7 @@ typedef struct {
     hxs_cached_region *region;
     size_t at;             /* in the record's current set */
     uint32_t first, count; /* its events in this round */
+    atomic_bool is_stale;  /* seen to have changed in this round, so that its swap would be lost */
 } hxs_cached_slot;
 
 struct hxs_cached_region {
@@ -50,8 +53,9 @@ void hxs_cache_free(hxs_cache *cache);
 /* Reads the control object again, and forgets everything if the epoch has changed. */
 hxs_status hxs_cache_refresh_control(hxs_cache *cache, hxs_error *err);
 
-hxs_status hxs_cache_region(hxs_cached_region **out, hxs_cache *cache, hxs_cell cell,
-                            hxs_error *err);
+/* Finds the region of each cell, and adds those that are missing. */
+hxs_status hxs_cache_regions(hxs_cached_region **out, hxs_cache *cache, const hxs_cell *cells,
+                             size_t count, hxs_error *err);
 
 /* Reads or creates the records of regions just added. *outdated means that the cache was emptied
  * instead, since the epoch has ended. */
@@ -61,6 +65,10 @@ hxs_status hxs_cache_load(bool *outdated, hxs_cache *cache, hxs_error *err);
  * cheaper than to admit their events for a swap that is lost. */
 hxs_status hxs_cache_look_ahead(hxs_cache *cache, hxs_cached_region *const *regions, size_t count,
                                 hxs_error *err);
+
+/* Sets `is_stale` on those of the slots that have changed in the store. Of the rest of a slot it
+ * reads only the name and the stamp, so another thread may be filling it. */
+hxs_status hxs_cache_mark_stale(hxs_cache *cache, const hxs_slot_list *slots, hxs_error *err);
 
 hxs_status hxs_cache_slot(hxs_cached_slot **out, hxs_cached_region *region, size_t at,
                           hxs_error *err);

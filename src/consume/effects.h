@@ -37,11 +37,16 @@ static inline void hxs_effects_prefetch_row(const hxs_events *events, size_t row
         __builtin_prefetch(&events->id.offsets[row]);
     if (events->asset.offsets)
         __builtin_prefetch(&events->asset.offsets[row]);
+    for (size_t column = 0; column < events->field_count; column++)
+        if (events->fields[column].values.offsets)
+            __builtin_prefetch(&events->fields[column].values.offsets[row]);
 }
 
 static inline void hxs_effects_prefetch_texts(const hxs_events *events, size_t row) {
     __builtin_prefetch(hxs_text_at(events->id, row).data);
     __builtin_prefetch(hxs_text_at(events->asset, row).data);
+    for (size_t column = 0; column < events->field_count; column++)
+        __builtin_prefetch(hxs_text_at(events->fields[column].values, row).data);
 }
 
 #endif

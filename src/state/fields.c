@@ -62,8 +62,38 @@ hxs_status hxs_schema_add(hxs_schema *schema, const char *name, hxs_rule rule, h
     return HXS_OK;
 }
 
+static hxs_number number_of_real(double real) {
+    bool is_whole = fabs(real) <= 0x1p53 && real == trunc(real);
+    return (hxs_number){is_whole, is_whole ? (int64_t)real : 0, real};
+}
+
+/* Up to 15 digits and a point, as most values are. A double holds those digits and their scale
+ * exactly, so one division rounds as strtod() does. */
+static bool parse_short(hxs_number *out, hxs_span text) {
+    bool is_negative = text.size > 0 && text.data[0] == '-', has_point = false;
+    int64_t digits = 0, scale = 1;
+    size_t count = 0;
+    for (size_t at = is_negative; at < text.size; at++) {
+        unsigned digit = (unsigned)(text.data[at] - '0');
+        if (text.data[at] == '.' && !has_point) {
+            has_point = true;
+            continue;
+        }
+        if (digit > 9 || ++count > 15)
+            return false;
+        digits = digits * 10 + digit;
+        scale *= has_point ? 10 : 1;
+    }
+    int64_t whole = is_negative ? -digits : digits;
+    *out = has_point ? number_of_real((is_negative ? -1 : 1) * ((double)digits / (double)scale))
+                     : (hxs_number){true, whole, (double)whole};
+    return count > 0;
+}
+
 bool hxs_number_parse(hxs_number *out, hxs_span text) {
     char copy[64], *end;
+    if (parse_short(out, text))
+        return true;
     if (text.size == 0 || text.size >= sizeof copy)
         return false;
     *(char *)mempcpy(copy, text.data, text.size) = '\0';
@@ -76,8 +106,7 @@ bool hxs_number_parse(hxs_number *out, hxs_span text) {
     double real = strtod(copy, &end);
     if (end != copy + text.size || !isfinite(real) || strpbrk(copy, "xX"))
         return false;
-    bool is_whole = fabs(real) <= 0x1p53 && real == trunc(real);
-    *out = (hxs_number){is_whole, is_whole ? (int64_t)real : 0, real};
+    *out = number_of_real(real);
     return true;
 }
 
@@ -97,8 +126,8 @@ static bool is_plain_number(hxs_span text) {
 }
 
 hxs_value hxs_value_of_text(hxs_span text) {
-    bool is_truth = hxs_span_compare(text, hxs_span_of("true")) == 0 ||
-                    hxs_span_compare(text, hxs_span_of("false")) == 0;
+    bool is_truth = (text.size == 4 && memcmp(text.data, "true", 4) == 0) ||
+                    (text.size == 5 && memcmp(text.data, "false", 5) == 0);
     return (hxs_value){is_truth || is_plain_number(text), text};
 }
 

@@ -1,5 +1,22 @@
 #include "store/names.h"
 
+#include "base/decimal.h"
+#include "layout/cell_text.h"
+
+char *hxs_name_add_number(char *end, uint64_t number) {
+    char room[HXS_DECIMAL_SIZE];
+    hxs_span digits = hxs_decimal(room, number);
+    *end = ':';
+    end = mempcpy(end + 1, digits.data, digits.size);
+    *end = '\0';
+    return end;
+}
+
+char *hxs_name_add_cell(char *end, hxs_cell cell) {
+    *end = ':';
+    return hxs_cell_format(end + 1, cell) + HXS_CELL_DIGITS;
+}
+
 void hxs_named_reads_free(hxs_named_reads *named) {
     free(named->names);
     free(named->reads);

@@ -1,4 +1,4 @@
-/* Reading many objects whose names are made for the occasion. */
+/* Making the names of objects, and reading many objects by names made for the occasion. */
 #ifndef HXS_NAMES_H
 #define HXS_NAMES_H
 
@@ -7,6 +7,11 @@
 typedef struct {
     char text[HXS_NAME_SIZE];
 } hxs_name;
+
+/* Each appends a colon and its part at a name's end, and returns the new end. A name is made for
+ * every cell of a cover while events wait, where printf would show. */
+char *hxs_name_add_number(char *end, uint64_t number);
+char *hxs_name_add_cell(char *end, hxs_cell cell);
 
 /* Starts zeroed. reads[i] is of the object names[i]. */
 typedef struct {

@@ -1,14 +1,11 @@
 #include "store/records.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "store/names.h"
 
 static void name_record(hxs_name *out, const void *item) {
     const hxs_record *record = *(hxs_record *const *)item;
-    snprintf(out->text, sizeof out->text, "region:%" PRIu64 ":%" PRIx64, record->epoch,
-             record->region);
+    hxs_name_add_cell(hxs_name_add_number(stpcpy(out->text, "region"), record->epoch),
+                      record->region);
 }
 
 static hxs_status take(hxs_record *record, uint64_t stamp, hxs_span head, hxs_error *err) {

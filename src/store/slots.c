@@ -1,31 +1,19 @@
 #include "store/slots.h"
 
 #include "base/checksum.h"
-#include "base/decimal.h"
+#include "store/names.h"
 
 /* Other writers wait for the whole of a write to LMDB, so one stays within milliseconds. */
 enum { MOST_HEADS_A_READ = 8192, MOST_SLOTS_A_WRITE = 4096 };
 
-static char *put_number(char *at, uint32_t number) {
-    char room[HXS_DECIMAL_SIZE];
-    hxs_span digits = hxs_decimal(room, number);
-    *at = ':';
-    return mempcpy(at + 1, digits.data, digits.size);
-}
-
-static char *put_cell(char *at, hxs_cell cell) {
-    *at = ':';
-    return hxs_cell_format(at + 1, cell) + HXS_CELL_DIGITS;
-}
-
 void hxs_held_slot_init(hxs_held_slot *held, const hxs_record *record, const hxs_slot_set *set,
                         size_t at) {
     *held = (hxs_held_slot){.slot = HXS_SLOT_EMPTY};
-    /* Made for every cell of a cover while events wait, where printf would show. */
-    char *end = put_number(mempcpy(held->name, "s", 1), (uint32_t)(record->epoch - set->inherited));
-    end = put_cell(end, set->inherited ? set->refs[at].match : record->region);
-    end = put_number(end, (uint32_t)set->refs[at].generation);
-    put_cell(end, hxs_slot_cell(record, set, at));
+    char *end =
+        hxs_name_add_number(stpcpy(held->name, "s"), (uint32_t)(record->epoch - set->inherited));
+    end = hxs_name_add_cell(end, set->inherited ? set->refs[at].match : record->region);
+    end = hxs_name_add_number(end, (uint32_t)set->refs[at].generation);
+    hxs_name_add_cell(end, hxs_slot_cell(record, set, at));
 }
 
 void hxs_held_slot_free(hxs_held_slot *held) {

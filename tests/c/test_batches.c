@@ -59,6 +59,40 @@ static void a_store_that_fails_at_any_call_of_a_large_batch_loses_nothing(void *
     }
 }
 
+typedef struct {
+    hxs_store *store;
+    int calls_left;
+} mover;
+
+static hxs_status move_when_due(void *context) {
+    mover *rival = context;
+    if (rival->calls_left-- == 0)
+        move_all(rival->store);
+    return HXS_OK;
+}
+
+static void busy_regions_may_move_before_any_call_of_a_large_batch(void **state) {
+    (void)state;
+    enum { SEEN = 5000, ALL = 60000 };
+    HXS_AUTO(fleet_free) fleet events = fleet_around(30.27, -97.74, 0.04, ALL, 1);
+    mover rival = {.calls_left = -1};
+    for (int call = 0; rival.calls_left < 0; call++) {
+        rival = (mover){new_store(7, NULL), -1};
+        hxs_store *watched = tapped_store(rival.store, (tap){move_when_due, NULL, &rival});
+        hxs_consumer *consumer;
+        assert_ok(hxs_consumer_new(&consumer, watched, &test_error));
+        fleet_apply(consumer, &events, 0, SEEN);
+        assert_ok(hxs_migrate_start(rival.store, 8, &test_error));
+        rival.calls_left = call;
+        assert_int_equal(fleet_apply(consumer, &events, 0, ALL), ALL - SEEN);
+        move_all(rival.store);
+        assert_counts_equal(rival.store, &events, ALL, 8);
+        hxs_consumer_free(consumer);
+        hxs_store_close(watched);
+        hxs_store_close(rival.store);
+    }
+}
+
 static void cells_with_few_ids_are_forgotten_and_still_catch_retries(void **state) {
     (void)state;
     enum { SPARSE = 140000, DENSE = 1000 };
@@ -105,6 +139,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_of_several_pieces_recovers_from_lost_swaps),
         cmocka_unit_test(a_store_that_fails_at_any_call_of_a_large_batch_loses_nothing),
+        cmocka_unit_test(busy_regions_may_move_before_any_call_of_a_large_batch),
         cmocka_unit_test(cells_with_few_ids_are_forgotten_and_still_catch_retries),
         cmocka_unit_test(pointers_sort_by_any_bits_and_ties_keep_their_order),
     };

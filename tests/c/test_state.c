@@ -1,4 +1,5 @@
 /* Admitting events, the fold rules, expiry, and importing. */
+#include "state/fields.h"
 #include "support/fleet.h"
 #include "support/testing.h"
 
@@ -271,8 +272,26 @@ static void an_import_refuses_what_it_cannot_keep(void **state) {
     hxs_store_close(store);
 }
 
+static void short_numbers_read_as_the_c_library_reads_them(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int round = 0; round < 200000; round++) {
+        char text[20] = {0}, *end;
+        for (size_t at = 0, size = hxs_random(&seed) % 19; at < size; at++)
+            text[at] = "0000123456789123456789.-"[hxs_random(&seed) % (at == 0 ? 24 : 23)];
+        double real = strtod(text, &end);
+        hxs_number number;
+        bool is_number = end > text && !*end;
+        assert_int_equal(hxs_number_parse(&number, hxs_span_of(text)), is_number);
+        assert_true(!is_number || number.real == real);
+        if (is_number && !strchr(text, '.'))
+            assert_true(number.is_whole && number.whole == strtoll(text, NULL, 10));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_numbers_read_as_the_c_library_reads_them),
         cmocka_unit_test(retries_and_redeliveries_are_told_apart),
         cmocka_unit_test(unusable_events_are_rejected_with_their_reason),
         cmocka_unit_test(every_field_follows_its_rule_through_moves),

@@ -11,6 +11,7 @@
 enum {
     ENOUGH_EVENTS = 32 * 1024, /* to begin on, if the thread is idle */
     MOST_EVENTS = 256 * 1024,
+    QUICK_EVENTS_PER_S = 1000000, /* only where many events share a cell */
     MOST_TEXT_BYTES = 64 << 20,
     COMMIT_INTERVAL_US = 200000,
     IDLE_INTERVAL_US = 1000000,
@@ -26,6 +27,7 @@ typedef struct {
     } *notes; /* by the source's partition */
     size_t note_count, note_capacity;
     int64_t begun_us; /* 0 while it is empty */
+    bool was_quick;   /* the last time that it was applied */
 } load;
 
 typedef struct {
@@ -55,8 +57,11 @@ struct applier {
     int64_t commit_due_us, idle_due_us;
 };
 
+/* A load writes each of its cells once, so a backlog goes faster in larger ones. But where each
+ * event has its own cell, a load takes kilobytes an event, and gains nothing. */
 static bool is_full(const load *work) {
-    return work->events.count >= MOST_EVENTS || work->events.text_bytes >= MOST_TEXT_BYTES;
+    size_t most = work->was_quick ? 2 * MOST_EVENTS : MOST_EVENTS;
+    return work->events.count >= most || work->events.text_bytes >= MOST_TEXT_BYTES;
 }
 
 static bool is_worth_a_write(const load *work) {
@@ -140,7 +145,10 @@ static hxs_status apply_load(applier *worker, hxs_error *err) {
         partitions[i] = worker->partitions[partitions[i]].index;
     if (work->events.count) {
         HXS_TRY(HXS_GROW(worker->outcomes, worker->outcome_capacity, work->events.count, err));
+        int64_t due_us =
+            hxs_steady_clock_us() + (int64_t)work->events.count * HXS_US_PER_S / QUICK_EVENTS_PER_S;
         HXS_TRY(persist(apply_events, worker, err));
+        work->was_quick = hxs_steady_clock_us() < due_us;
         worker->must_commit = true;
     }
     for (size_t i = 0; i < work->note_count; i++)
