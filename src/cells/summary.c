@@ -32,8 +32,7 @@ hxs_status hxs_regions_read(hxs_region *out, hxs_store *store, const hxs_cell *r
         HXS_TRY(hxs_region_check(regions[i], control.resolution, err));
     hxs_view_walk walk = {store, &control, HXS_READ_COUNTS, false, summarise, &(summary){out}};
     HXS_TRY(hxs_views_each(&walk, regions, count, err));
-    return walk.overtaken ? HXS_FAIL(err, HXS_ERR_STATE, "the migration has just been finished")
-                          : HXS_OK;
+    return hxs_view_walk_status(&walk, err);
 }
 
 static hxs_status summarise_some(const hxs_cell *regions, size_t count, void *context,

@@ -104,3 +104,10 @@ hxs_status hxs_views_each(hxs_view_walk *walk, const hxs_cell *regions, size_t c
         hxs_records_each(walk->store, walk->control->epoch, regions, count, visit_chunk, walk, err);
     return walk->overtaken ? HXS_OK : status;
 }
+
+hxs_status hxs_view_walk_status(const hxs_view_walk *walk, hxs_error *err) {
+    if (!walk->overtaken)
+        return HXS_OK;
+    return HXS_FAIL(err, HXS_ERR_STATE,
+                    "the migration has just been finished; see `hexshift migrate status`");
+}

@@ -41,4 +41,7 @@ typedef struct {
 hxs_status hxs_views_each(hxs_view_walk *walk, const hxs_cell *regions, size_t count,
                           hxs_error *err);
 
+/* For callers that cannot start again: an error if the walk was overtaken. */
+hxs_status hxs_view_walk_status(const hxs_view_walk *walk, hxs_error *err);
+
 #endif

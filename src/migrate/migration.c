@@ -44,7 +44,8 @@ hxs_status hxs_phase_check_target(const hxs_control *control, int target, hxs_er
     if (control->phase != HXS_MIGRATION_NONE)
         return hxs_phase_refuse(control, err);
     if (target == control->resolution)
-        return HXS_FAIL(err, HXS_ERR_STATE, "the store is already at resolution %d", target);
+        return HXS_FAIL(err, HXS_ERR_STATE, "the store is already at resolution %d; name another",
+                        target);
     if (abs(target - control->resolution) > HXS_MAX_COVER_STEPS)
         return HXS_FAIL(err, HXS_ERR_LIMIT,
                         "one migration changes the resolution by at most %d steps; go from %d to "

@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/checksum.h"
+
 int64_t hxs_ordered_unpack(hxs_span value, hxs_span *rest) {
     uint64_t bits = 0;
     size_t size = HXS_MIN(value.size, sizeof bits);
@@ -82,8 +84,7 @@ hxs_status hxs_facts_fold(hxs_fact_set *set, hxs_span log, hxs_error *err) {
             set->facts[*entry - 1] = fact;
         }
     }
-    return in.failed ? HXS_FAIL(err, HXS_ERR_CORRUPT, "a cell's stored fields are damaged")
-                     : HXS_OK;
+    return in.failed ? HXS_FAIL_DAMAGED(err, "a field of a cell") : HXS_OK;
 }
 
 void hxs_fact_set_free(hxs_fact_set *set) {

@@ -45,11 +45,14 @@ hxs_status hxs_schema_add(hxs_schema *schema, const char *name, hxs_rule rule, h
     if (hxs_document_has_member(name))
         return HXS_FAIL(err, HXS_ERR_INPUT, "'%s' is built in; give the field another name", name);
     if ((unsigned)rule >= HXS_RULE_COUNT)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "field '%s' needs a fold rule", name);
+        return HXS_FAIL(err, HXS_ERR_INPUT,
+                        "field '%s' needs a fold rule: sum, max, min, set or latest", name);
     int known = hxs_schema_find(schema, name);
     if (known >= 0 && schema->fields[known].rule != rule)
-        return HXS_FAIL(err, HXS_ERR_INPUT, "field '%s' has the rule %s, which cannot change", name,
-                        hxs_rule_name(schema->fields[known].rule));
+        return HXS_FAIL(
+            err, HXS_ERR_INPUT,
+            "field '%s' has the rule %s, which cannot change; declare it under a new name", name,
+            hxs_rule_name(schema->fields[known].rule));
     if (known >= 0)
         return HXS_OK;
     if (schema->field_count == HXS_MAX_FIELDS ||

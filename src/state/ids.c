@@ -1,5 +1,7 @@
 #include "state/ids.h"
 
+#include "base/checksum.h"
+
 /* An entry is: a byte of (shared prefix << 2 | position size / 8); a varint of (suffix size << 1
  * | has time); the admission time if it changed; the suffix; the position. */
 
@@ -50,6 +52,5 @@ bool hxs_id_read(hxs_id_reader *reader) {
 }
 
 hxs_status hxs_id_reader_status(const hxs_id_reader *reader, hxs_error *err) {
-    return reader->in.failed ? HXS_FAIL(err, HXS_ERR_CORRUPT, "a stored list of ids is damaged")
-                             : HXS_OK;
+    return reader->in.failed ? HXS_FAIL_DAMAGED(err, "a list of ids") : HXS_OK;
 }

@@ -129,8 +129,11 @@ size_t hxs_slot_set_in_use(const hxs_slot_set *set) {
 hxs_status hxs_region_check(hxs_cell cell, int resolution, hxs_error *err) {
     if (isValidCell(cell) && hxs_cell_resolution(cell) == resolution)
         return HXS_OK;
-    return HXS_FAIL(err, HXS_ERR_INPUT, "%" PRIx64 " is not a cell of the store's resolution, %d",
-                    cell, resolution);
+    return HXS_FAIL(
+        err, HXS_ERR_INPUT,
+        "%" PRIx64
+        " is not a cell of the store's resolution, %d; `hexshift key` gives the cell at a position",
+        cell, resolution);
 }
 
 hxs_status hxs_record_disagrees(const hxs_record *record, hxs_error *err) {

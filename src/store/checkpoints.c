@@ -61,7 +61,7 @@ static hxs_status take(hxs_held_checkpoint *held, uint64_t stamp, hxs_span head,
     hxs_checkpoint stored, *value = &held->value;
     HXS_TRY(decode(&stored, head, err));
     if (strcmp(stored.name, value->name) != 0)
-        return HXS_FAIL(err, HXS_ERR_CORRUPT, "the checkpoint of %s is another's", value->name);
+        return HXS_FAIL_DAMAGED(err, "the checkpoint of %s", value->name);
     held->stamp = stamp;
     held->stored_attempted = stored.attempted;
     /* Whoever has got further knows best whether it is complete. */

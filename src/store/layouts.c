@@ -25,9 +25,11 @@ static hxs_status load(stored_layout *out, hxs_store *store, hxs_error *err) {
         return HXS_OK;
     json_auto_t *root = hxs_json_parse(read.head, 0, NULL);
     if (!root)
-        return hxs_json_outcome(HXS_FAIL(err, HXS_ERR_CORRUPT, "the layout in store %s is damaged",
-                                         hxs_store_label(store)),
-                                err);
+        return hxs_json_outcome(
+            HXS_FAIL(err, HXS_ERR_CORRUPT,
+                     "the layout in store %s is damaged; restore the store from a backup",
+                     hxs_store_label(store)),
+            err);
     const char *time = json_string_value(json_object_get(root, "cutover_time"));
     if (time)
         hxs_time_parse(&out->cutover_us, hxs_span_of(time));

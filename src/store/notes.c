@@ -16,7 +16,9 @@ hxs_status hxs_note_load(json_t **out, uint64_t *stamp, hxs_store *store, const 
     if (hxs_note_number(note, "format") != NOTE_FORMAT)
         return hxs_json_outcome(
             HXS_FAIL(err, HXS_ERR_CORRUPT,
-                     "the store's note \"%s\" is damaged, or comes from a newer hexshift", name),
+                     "the store's note \"%s\" is damaged, or comes from a newer hexshift; upgrade, "
+                     "or restore the store from a backup",
+                     name),
             err);
     *out = json_incref(note);
     return HXS_OK;

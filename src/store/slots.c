@@ -43,17 +43,12 @@ static hxs_cursor next_cursor(const hxs_held_slot *held, int kind) {
     return held->read_to[kind].page < log->first_page ? hxs_log_start(log) : held->read_to[kind];
 }
 
-uint64_t hxs_held_slot_backlog(const hxs_held_slot *held) {
-    uint64_t backlog = 0;
-    for (int kind = 0; kind < HXS_LOG_COUNT; kind++)
-        if (is_followed(held, kind))
-            backlog +=
-                hxs_log_end(&held->slot.logs[kind]).position - next_cursor(held, kind).position;
-    return backlog;
-}
-
 bool hxs_held_slot_is_read(const hxs_held_slot *held) {
-    return held->loaded && hxs_held_slot_backlog(held) == 0;
+    for (int kind = 0; kind < HXS_LOG_COUNT && held->loaded; kind++)
+        if (is_followed(held, kind) &&
+            next_cursor(held, kind).position != hxs_log_end(&held->slot.logs[kind]).position)
+            return false;
+    return held->loaded;
 }
 
 static hxs_status take_head(hxs_held_slot *held, uint64_t stamp, hxs_span head, hxs_error *err) {

@@ -35,9 +35,6 @@ static inline hxs_status hxs_held_slot_open(hxs_held_slot *held, const hxs_recor
 /* Whether it is loaded, with nothing left to read as of that head. */
 bool hxs_held_slot_is_read(const hxs_held_slot *held);
 
-/* About how many bytes it has left to read. */
-uint64_t hxs_held_slot_backlog(const hxs_held_slot *held);
-
 /* Slots to read or save together. Starts zeroed. */
 typedef struct {
     hxs_held_slot **items;

@@ -101,8 +101,7 @@ static hxs_status look_over(look *heads, bool exactly, hxs_error *err) {
         HXS_TRY(hxs_views_each_sliced(&walk, (const hxs_cell *)heads->busy.data,
                                       heads->busy.size / sizeof(hxs_cell), err));
     }
-    return walk.overtaken ? HXS_FAIL(err, HXS_ERR_STATE, "the migration has just been finished")
-                          : HXS_OK;
+    return hxs_view_walk_status(&walk, err);
 }
 
 hxs_status hxs_wave_check_look(hxs_wave_check *check, bool exactly, hxs_error *err) {

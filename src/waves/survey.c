@@ -100,6 +100,5 @@ hxs_status hxs_survey_regions(hxs_surveyed *regions, size_t count, hxs_store *st
     hxs_view_walk walk = {store, control,       HXS_READ_STATE,
                           false, survey_region, &(survey){regions, to}};
     HXS_TRY(hxs_views_each_sliced(&walk, cells, count, err));
-    return walk.overtaken ? HXS_FAIL(err, HXS_ERR_STATE, "the migration has just been finished")
-                          : HXS_OK;
+    return hxs_view_walk_status(&walk, err);
 }

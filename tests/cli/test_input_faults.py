@@ -10,23 +10,12 @@ import subprocess
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.limits import caps
 
 MIB = 1 << 20
 HEADER = b"lat,lon\n"
 ROW = b"30.25,-97.75\n"
 ROWS = 400_000  # whose keys are more than a pipe holds
-
-
-def caps(memory_mib):
-    """Caps that a loaded machine does not reach sooner. Threads have stacks, so use few cores."""
-
-    def apply():
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_mib * MIB,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
-    return apply
-
 
 ENDLESS = {
     "line": (HEADER + ROW, b"x", "line 3 starts a record of over 16 MiB"),

@@ -13,6 +13,17 @@ def small_files(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
+def caps(memory_mib):
+    """Caps that a loaded machine does not reach sooner. Threads have stacks, so use few cores."""
+
+    def apply():
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_mib << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+    return apply
+
+
 def bound_by_permissions():
     """Gives up root's right to write to read-only files."""
     if os.geteuid() == 0:

@@ -24,7 +24,7 @@ typedef struct {
     hxs_mover mover;
     hxs_region *regions;
     hxs_damage damage; /* regions that are in none of the figures */
-    size_t count, moved, moving, stuck;
+    size_t count, moved, moving;
     hxs_counts total, total_moved;
     hxs_buffer next; /* a command to paste; no data where there is nothing to do but wait */
     bool asked_topic, is_recounting;
@@ -128,7 +128,6 @@ static hxs_status read_standing(standing *s, hxs_store *store, const cli_store *
     for (const hxs_region *region = s->regions; region < s->regions + s->count; region++) {
         s->moved += region->moved;
         s->moving += region->moving;
-        s->stuck += is_stuck(s, region);
         hxs_counts_add(&s->total, &region->counts);
         if (region->moved)
             hxs_counts_add(&s->total_moved, &region->counts);

@@ -53,9 +53,9 @@ enum {
     OBJECT_OVERHEAD_BYTES = 320,
     MOST_DURABLE_STAMPS = 1 << 20,
     /* A server syncs after each 16 KB that it reads, if that completes a command. Long commands
-     * spare it most syncs, and these bounds keep each to a millisecond or two. */
+     * spare it most syncs, and these bounds keep each to a few milliseconds. */
     GROUP_OBJECTS = 256,
-    GROUP_BYTES = 512 * 1024,
+    GROUP_BYTES = 2 << 20,
 };
 
 typedef struct {

@@ -40,7 +40,8 @@ static bool parse_number(int *out, hxs_span digits, int most) {
     return digits.size > 0;
 }
 
-bool hxs_address_parse(hxs_address *out, hxs_span text) {
+/* "host", "host:port" or "[v6]:port". */
+static bool parse_address(hxs_address *out, hxs_span text) {
     const char *end = text.data + text.size;
     bool bracketed = text.size > 0 && text.data[0] == '[';
     const char *rest = find_or_end(text.data, end, bracketed ? ']' : ':');
@@ -130,7 +131,7 @@ static hxs_status parse_seeds(hxs_url *url, const char *at, const char *end, hxs
         comma = find_or_end(at, end, ',');
         if (url->seed_count == HXS_MAX_SEEDS)
             return HXS_FAIL(err, HXS_ERR_LIMIT, "name at most %d of the nodes", HXS_MAX_SEEDS);
-        if (!hxs_address_parse(&url->seeds[url->seed_count++], between(at, comma)))
+        if (!parse_address(&url->seeds[url->seed_count++], between(at, comma)))
             return BAD_URL(err, "has no valid host and port");
     }
     return HXS_OK;

@@ -12,9 +12,6 @@ typedef struct {
     int port;
 } hxs_address;
 
-/* "host", "host:port" or "[v6]:port". */
-bool hxs_address_parse(hxs_address *out, hxs_span text);
-
 /* Returns `out`. */
 char *hxs_address_format(char out[HXS_ADDRESS_SIZE], const hxs_address *address);
 
