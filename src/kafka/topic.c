@@ -163,11 +163,17 @@ static hxs_status ask_offsets(int64_t **out, kafka_topic *topic, int64_t query, 
     rd_kafka_poll(topic->client.handle, 0);
     HXS_TRY(checked(rd_kafka_offsets_for_times(topic->client.handle, list, topic->timeout_ms),
                     "the offsets of", topic->name, err));
+    /* A partition that no leader answered for keeps the query, which must not pass for an offset.
+     */
+    for (int i = 0; i < list->cnt; i++)
+        if (list->elems[i].offset == query && query < 0 && !list->elems[i].err)
+            list->elems[i].err = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     return take_offsets(out, topic, list, err);
 }
 
-static hxs_status list_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err){
-    RETURN_PATIENTLY(ask_offsets(out, topic, query, err), topic)}
+static hxs_status list_offsets(int64_t **out, kafka_topic *topic, int64_t query, hxs_error *err) {
+    RETURN_PATIENTLY(ask_offsets(out, topic, query, err), topic);
+}
 
 hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, hxs_error *err) {
     if (time_us <= 0)
@@ -203,7 +209,7 @@ static hxs_status ask_group_offsets(int64_t **out, kafka_topic *topic, const cha
 
 hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
                                hxs_error *err) {
-    RETURN_PATIENTLY(ask_group_offsets(out, topic, group, err), topic)
+    RETURN_PATIENTLY(ask_group_offsets(out, topic, group, err), topic);
 }
 
 static hxs_status find_lags(int64_t **out, bool *has_committed, kafka_topic *topic,
@@ -275,7 +281,7 @@ static hxs_status ask_members(kafka_topic *topic, const char *group, const char 
 
 hxs_status kafka_group_check_members(kafka_topic *topic, const char *group, const char *role,
                                      hxs_error *err) {
-    RETURN_PATIENTLY(ask_members(topic, group, role, err), topic)
+    RETURN_PATIENTLY(ask_members(topic, group, role, err), topic);
 }
 
 /* The setting's value, or `otherwise` if the broker is too old to have it or will not tell. */
