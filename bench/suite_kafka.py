@@ -72,12 +72,20 @@ def produce_and_profile(broker: Broker) -> Iterator[Row]:
         require_same("the write loop", [end * runs for end in full.ends()], topic.ends())
     work = f"Produce {count:,} events from CSV"
     yield rate_row(work, count, ours.seconds, "bare write loop", bare.seconds, 0.7)
+    writing_s = bare.seconds
 
     bare = time_process([program("kafka_bare"), "read", broker.address, full.name, PARTITIONS])
     ours = time_process([HEXSHIFT, "profile", *full.flags, "--json"], codes=(0, 3))
     require_same("the read loop", json.loads(ours.output)["events"], int(bare.output))
     work = f"Profile {count:,} events from a topic"
     yield rate_row(work, count, ours.seconds, "bare read loop", bare.seconds, 0.7)
+
+    relayed = broker.topic(PARTITIONS)
+    relay = [HEXSHIFT, "produce", "--from", full.name, *relayed.flags, "--resolution", 7, "-e"]
+    ours = time_process(relay, runs=1)
+    require_same("the relay's source", relayed.ends(), full.ends())
+    work = f"Relay {count:,} events to another topic"
+    yield rate_row(work, count, ours.seconds, "both bare loops", bare.seconds + writing_s, 0.7)
 
 
 def consume(broker: Broker, server: Server) -> Iterator[Row]:
@@ -141,6 +149,31 @@ def delay(broker: Broker, server: Server) -> Iterator[Row]:
             )
 
 
+def cutover(broker: Broker, server: Server) -> Iterator[Row]:
+    """From the start of a command that moves the only region, to the first record keyed anew."""
+    path = generated("csv", 200_000, "--hot-share", 1)
+    topic, store = broker.topic(PARTITIONS), ["--store", server.url]
+    server.flush()
+    hexshift("init", *store, "--resolution", 7)
+    hexshift("consume", path, *store)
+    hexshift("migrate", "start", "--to", 8, *store)
+    steps = [(["run", "--soak", "0"], b"8:"), (["rollback", "--all"], b"7:")] * 4
+    begun_ms = []
+    pace = ["--restamp", "--max-rate", 1000]
+    with Running(HEXSHIFT, "produce", path, *topic.flags, *store, *pace) as producer:
+        producer.wait_for(lambda: sum(topic.ends()), "it writes")
+        for step, _ in steps:
+            begun_ms.append(time.time() * 1000)
+            hexshift("migrate", *step, *store)
+            time.sleep(1.13)  # out of step with the polls
+    sent = [(record.timestamp()[1], record.key()[:2]) for record in topic.read()]
+    delays_ms = [
+        min(at for at, key in sent if at > begun and key == prefix) - begun
+        for begun, (_, prefix) in zip(begun_ms, steps, strict=True)
+    ]
+    yield Row("A producer follows a cutover, worst of 8", max(delays_ms), unit="ms", limit=1000)
+
+
 def run() -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -150,3 +183,4 @@ def run() -> Iterator[Row]:
         yield from produce_and_profile(broker)
         yield from consume(broker, server)
         yield from delay(broker, server)
+        yield from cutover(broker, server)
