@@ -1,5 +1,7 @@
 #include "audit/sample.h"
 
+#include <hexshift/grid.h>
+
 #include "base/quantity.h"
 #include "console/console.h"
 #include "kafka/topic_source.h"
@@ -8,18 +10,26 @@
 void sample_free(sample *events) {
     free(events->events);
     hxs_buffer_free(&events->texts);
+    hxs_map_free(&events->regions);
 }
 
-static hxs_status take(sample *to, const hxs_events *events, size_t most, hxs_error *err) {
+static hxs_status take(sample *to, const hxs_events *events, sample_limits most, hxs_error *err) {
     HXS_AUTO_FREE uint8_t *outcomes = NULL;
+    HXS_AUTO_FREE hxs_cell *regions = NULL;
+    HXS_TRY(HXS_NEW(regions, events->count, err));
+    HXS_TRY(hxs_points_to_cells(regions, events->lat_deg, events->lon_deg, events->count,
+                                most.resolution, err));
     HXS_TRY(HXS_NEW(outcomes, events->count, err));
     HXS_TRY(hxs_consumer_check(outcomes, &(hxs_schema)HXS_SCHEMA_INIT, events, err));
     HXS_TRY(HXS_GROW(to->events, to->capacity, to->count + events->count, err));
-    for (size_t row = 0; row < events->count && !to->is_cut_short; row++) {
+    for (size_t row = 0; row < events->count; row++) {
         to->rejected += outcomes[row] != HXS_ADMITTED;
-        to->is_cut_short = outcomes[row] == HXS_ADMITTED && to->count == most;
-        if (outcomes[row] != HXS_ADMITTED || to->is_cut_short)
+        if (outcomes[row] != HXS_ADMITTED)
             continue;
+        HXS_TRY(hxs_map_put(&to->regions, regions[row], 0, err));
+        to->is_cut_short = to->count == most.events || to->regions.count > most.regions;
+        if (to->is_cut_short)
+            break;
         hxs_span id = hxs_text_at(events->id, row), asset = hxs_text_at(events->asset, row);
         to->events[to->count++] = (sample_event){
             events->time_us ? events->time_us[row] : HXS_NO_TIME,
@@ -42,7 +52,8 @@ static int by_time(const void *a, const void *b) {
     return (left->texts_at > right->texts_at) - (left->texts_at < right->texts_at);
 }
 
-hxs_status sample_load(sample *out, const source_options *options, size_t most, hxs_error *err) {
+hxs_status sample_load(sample *out, const source_options *options, sample_limits most,
+                       hxs_error *err) {
     source_options reading = *options;
     reading.wanted = SOURCE_TIME | SOURCE_ASSET | SOURCE_ID;
     HXS_AUTO(source_close) source *from = NULL;

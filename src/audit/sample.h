@@ -3,6 +3,7 @@
 #define HXS_AUDIT_SAMPLE_H
 
 #include "base/buffer.h"
+#include "base/map.h"
 #include "source/source.h"
 
 #define SAMPLE_MOST_EVENTS 100000000
@@ -19,12 +20,19 @@ typedef struct {
     sample_event *events;
     size_t count, capacity;
     hxs_buffer texts;
+    hxs_map regions;
     int64_t rejected;
     bool is_cut_short;
 } sample;
 
-/* Takes up to `most` events, and reports on the source to standard error. */
-hxs_status sample_load(sample *out, const source_options *options, size_t most, hxs_error *err);
+typedef struct {
+    size_t events, regions;
+    int resolution; /* of the regions */
+} sample_limits;
+
+/* Takes events up to either limit, and reports on the source to standard error. */
+hxs_status sample_load(sample *out, const source_options *options, sample_limits most,
+                       hxs_error *err);
 void sample_free(sample *events);
 
 /* Chosen events as columns. Starts zeroed. */

@@ -1,5 +1,8 @@
+import re
+
 import pytest
 from support.operating import around
+from support.processes import Running
 from support.traffic import START_MS, events, recount, write_csv
 
 
@@ -63,3 +66,12 @@ def test_a_long_sample_is_cut_short_aloud(hexshift, tmp_path):
 )
 def test_refusals(hexshift, flags, advice):
     assert advice in hexshift("rehearse", "-", *flags.split(), input="lat,lon\n", code=2).stderr
+
+
+def test_a_sample_of_too_many_regions_is_cut_short(hexshift, tmp_path):
+    """Five steps make 17,000 slots of each region, so about 60 regions are taken."""
+    ships = tmp_path / "ships.csv"
+    hexshift("generate", "--shape", "ships", "--events", 1000, "--output", ships)
+    with Running(hexshift.path, "rehearse", ships, "--from", 7, "--to", 12) as rehearsal:
+        rehearsal.wait_for(lambda: "are rehearsed" in rehearsal.stderr, "it has read the sample")
+        assert 59 <= int(re.search(r"only the first (\d+)", rehearsal.stderr)[1]) < 100

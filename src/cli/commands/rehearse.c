@@ -1,9 +1,12 @@
+#include <math.h>
 #include <stdio.h>
 
 #include "audit/rehearsal.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "migrate/phase.h"
+
+enum { UNSET = -1, DEFAULT_EVENTS = 5000000, DEFAULT_SLOTS = 1000000 };
 
 typedef struct {
     source_options source;
@@ -81,16 +84,25 @@ static hxs_status check_arguments(const arguments *args, hxs_error *err) {
     if (args->from == HXS_NO_TARGET || args->to == HXS_NO_TARGET || args->from == args->to)
         return HXS_FAIL(err, HXS_ERR_INPUT,
                         "give today's resolution with --from R, and another with --to R");
-    if (args->most_events < 1 || args->most_events > SAMPLE_MOST_EVENTS)
+    if (args->most_events == 0 || args->most_events > SAMPLE_MOST_EVENTS)
         return HXS_FAIL(err, HXS_ERR_LIMIT, "--events is from 1 to %s",
                         HXS_COUNT_TEXT(SAMPLE_MOST_EVENTS));
     return hxs_phase_check_target(&(hxs_control){.resolution = args->from}, args->to, err);
 }
 
+/* Time and memory go by the slots that regions move into, at over a kilobyte each. Sparse traffic
+ * has almost a region an event. */
+static sample_limits limits_of(const arguments *args) {
+    if (args->most_events != UNSET)
+        return (sample_limits){(size_t)args->most_events, SIZE_MAX, args->from};
+    double cover = 12 + pow(7, HXS_MAX(args->to - args->from, 0));
+    return (sample_limits){DEFAULT_EVENTS, (size_t)(DEFAULT_SLOTS / cover), args->from};
+}
+
 static hxs_status rehearse(bool *passed, const arguments *args, hxs_error *err) {
     HXS_TRY(check_arguments(args, err));
     HXS_AUTO(sample_free) sample events = {0};
-    HXS_TRY(sample_load(&events, &args->source, (size_t)args->most_events, err));
+    HXS_TRY(sample_load(&events, &args->source, limits_of(args), err));
     if (events.is_cut_short)
         cli_warning("only the first %s events are rehearsed; --events N takes more",
                     HXS_COUNT_TEXT(events.count));
@@ -125,7 +137,8 @@ static const cli_option options[] = {
     {"from", "R", OPTION_RESOLUTION, AT(from), "today's resolution"},
     {"to", "R", OPTION_RESOLUTION, AT(to), "the new one"},
     {"retry-window", "D", OPTION_DURATION, AT(retry_window_us), "as given to init (default 1h)"},
-    {"events", "N", OPTION_COUNT, AT(most_events), "take at most N events (default 5000000)"},
+    {"events", "N", OPTION_COUNT, AT(most_events),
+     "take N events (default: 5000000, fewer if they are sparse)"},
     {0},
 };
 
@@ -140,7 +153,7 @@ const cli_command rehearse_command = {
         (const cli_group[]){
             {options, 0}, {cli_json_options, AT(json)}, CLI_SOURCE_GROUPS(AT(source)), {0}},
     .defaults = &(const arguments){SOURCE_OPTIONS_INIT, HXS_NO_TARGET, HXS_NO_TARGET,
-                                   3600 * HXS_US_PER_S, 5000000},
+                                   3600 * HXS_US_PER_S, UNSET},
     .size = sizeof(arguments),
     .run = run,
 };
