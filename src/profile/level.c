@@ -52,8 +52,8 @@ static hxs_status describe_hottest(hxs_resolution_profile *row, hxs_level *level
     hxs_cell_load hottest = load_of(study, level->cells[top], &tally->counters[top]);
 
     /* Events without a usable time lie outside the span that the mean is over. */
-    HXS_TRY(
-        hxs_loads_revisit(loads, study, study->timeline.period_count, level->cell_of_place, err));
+    HXS_TRY(hxs_loads_revisit(loads, study, study->timeline.period_count + 1, level->cell_of_place,
+                              err));
     for (size_t n = 0; n < tally->open_count; n++)
         hottest.events -= tally->open_keys[n] == top ? (int64_t)hxs_open_events(tally, n) : 0;
     hxs_tally_clear(tally);

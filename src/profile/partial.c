@@ -92,7 +92,7 @@ hxs_status hxs_profile_save(char **out, size_t *size, hxs_profile *profile, hxs_
     static const hxs_visitor visitor = {HXS_COLUMN_ASSET, NULL, count_rows, save_window};
     *out = NULL;
     HXS_AUTO(hxs_study_free) hxs_study study = {0};
-    HXS_TRY(hxs_study_open(&study, profile, err));
+    HXS_TRY(hxs_study_open(&study, profile, HXS_WHOLE_STEPS, err));
     HXS_AUTO(free_saving) saving s = {.study = &study};
     HXS_TRY(HXS_NEW_LARGE(s.hints, profile->places.ids.count, err));
     hxs_buffer_add(&s.out, magic, sizeof magic);

@@ -1,6 +1,7 @@
 #include "profile/stamps.h"
 
-#define DAY_US (86400 * HXS_US_PER_S)
+#define HOUR_US (3600 * HXS_US_PER_S)
+#define DAY_US (24 * HOUR_US)
 #define YEAR_US (36525 * DAY_US / 100)
 #define STRAY_GAP_US (30 * DAY_US)
 
@@ -114,15 +115,17 @@ static hxs_rounding common_step(const hxs_window *windows, size_t count, int64_t
     return spare < 0 ? (hxs_rounding){0} : rounding_on(&steps);
 }
 
-static bool is_on_step(const hxs_rounding *rounding, const hxs_window *window) {
-    return (window->last_us - rounding->origin_us) % rounding->step_us == 0;
+/* Longer steps are a timetable's, such as changes of shift. */
+static bool is_clock_step(const hxs_rounding *rounding) {
+    return rounding->step_us <= HOUR_US ||
+           (rounding->step_us == DAY_US && rounding->origin_us % DAY_US == 0);
 }
 
 /* Rounded timestamps among fine ones show as piles: a window's first instant outweighs its rest.
  * A real burst can look the same, so piles count only if they come at a third of all steps. */
 static hxs_rounding step_of_piles(const hxs_window *windows, size_t count, int64_t window_us) {
     ruler steps = {0};
-    int64_t piles = 0, rounded = 0;
+    int64_t piles = 0;
     for (const hxs_window *window = windows; window < windows + count; window++) {
         bool has_rest = window + 1 < windows + count && window[1].start_us == window->start_us;
         if (window->last_us == window->start_us && window->events >= MIN_PILE_EVENTS &&
@@ -132,13 +135,10 @@ static hxs_rounding step_of_piles(const hxs_window *windows, size_t count, int64
         }
     }
     hxs_rounding found = rounding_on(&steps);
-    if (found.step_us == 0 || found.step_us == window_us ||
+    if (found.step_us == 0 || found.step_us == window_us || !is_clock_step(&found) ||
         3 * piles < (windows[count - 1].last_us - windows[0].first_us) / found.step_us)
         return (hxs_rounding){0};
-    for (size_t n = 0; n < count; n++)
-        rounded += is_on_step(&found, &windows[n]) ? windows[n].events : 0;
     found.is_partial = true;
-    found.set_aside = 10 * rounded <= hxs_events_in(windows, 0, count) ? rounded : 0;
     return found;
 }
 
@@ -160,6 +160,6 @@ hxs_rounding hxs_rounding_of(const hxs_window *windows, size_t count, int64_t wi
                                          : step_of_piles(windows, count, window_us);
 }
 
-bool hxs_is_set_aside(const hxs_rounding *rounding, const hxs_window *window) {
-    return rounding->set_aside && is_on_step(rounding, window);
+bool hxs_is_on_step(const hxs_rounding *rounding, const hxs_window *window) {
+    return (window->last_us - rounding->origin_us) % rounding->step_us == 0;
 }

@@ -13,11 +13,9 @@ typedef struct {
     int64_t step_us;   /* that timestamps come in, if it is over half a window, or 0 */
     int64_t origin_us; /* the start of some window with such a timestamp */
     bool is_partial;   /* over 1% of the timestamps are finer */
-    int64_t
-        set_aside; /* the rounded events, if they are so few that peaks are better without them */
 } hxs_rounding;
 
 hxs_rounding hxs_rounding_of(const hxs_window *windows, size_t count, int64_t window_us);
-bool hxs_is_set_aside(const hxs_rounding *rounding, const hxs_window *window);
+bool hxs_is_on_step(const hxs_rounding *rounding, const hxs_window *window);
 
 #endif

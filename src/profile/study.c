@@ -12,7 +12,8 @@ static int threads_for(const hxs_profile *profile) {
     return bytes < THREADED_BYTES ? 1 : profile->threads;
 }
 
-hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err) {
+hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_mixed_times mixed,
+                          hxs_error *err) {
     study->profile = profile;
     if (profile->is_partial)
         return HXS_FAIL(err, HXS_ERR_STATE,
@@ -25,7 +26,7 @@ hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err
             return HXS_FAIL(err, HXS_ERR_LIMIT,
                             "a profile holds at most 274 billion events; profile a shorter time");
     }
-    HXS_TRY(hxs_timeline_order(&study->timeline, &profile->journal, err));
+    HXS_TRY(hxs_timeline_order(&study->timeline, &profile->journal, mixed, err));
     return hxs_history_sort(&study->history, &profile->journal, study->timeline.windows,
                             profile->options.spill_bytes / 2, threads_for(profile), err);
 }
@@ -69,9 +70,11 @@ static hxs_status start_result(hxs_study *study, hxs_error *err) {
     return HXS_OK;
 }
 
-static hxs_status finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err) {
+static hxs_status study_once(hxs_profile_result **out, bool *has_mixed_times, hxs_profile *profile,
+                             hxs_mixed_times mixed, hxs_error *err) {
     HXS_AUTO(hxs_study_free) hxs_study study = {0};
-    HXS_TRY(hxs_study_open(&study, profile, err));
+    HXS_TRY(hxs_study_open(&study, profile, mixed, err));
+    *has_mixed_times = study.timeline.rounding.is_partial;
     if (study.timeline.window_count == 0)
         return HXS_FAIL(err, HXS_ERR_INPUT, "there are no events to profile: %s",
                         profile->rejected ? "no row has a usable position; check --lat and --lon"
@@ -94,6 +97,35 @@ static hxs_status finish(hxs_profile_result **out, hxs_profile *profile, hxs_err
     HXS_TRY(hxs_study_warn(&study, err));
     *out = result;
     study.result = NULL;
+    return HXS_OK;
+}
+
+/* Judged at the coarsest resolution that either would choose. */
+static bool leaves_less_room(const hxs_profile_result *one, const hxs_profile_result *other) {
+    size_t n = 0;
+    while (n + 1 < one->resolution_count && !one->resolutions[n].fits &&
+           !other->resolutions[n].fits)
+        n++;
+    return one->resolutions[n].headroom < other->resolutions[n].headroom;
+}
+
+static void free_result(hxs_profile_result **result) {
+    hxs_profile_result_free(*result);
+}
+
+/* Whole steps flatten a rush of finely stamped events, and fine times alone miss a cell whose
+ * events are rounded. Neither can overstate a peak, so the higher is nearer the truth. */
+static hxs_status finish(hxs_profile_result **out, hxs_profile *profile, hxs_error *err) {
+    HXS_AUTO(free_result) hxs_profile_result *by_steps = NULL;
+    HXS_AUTO(free_result) hxs_profile_result *by_fine = NULL;
+    bool has_mixed_times;
+    HXS_TRY(study_once(&by_steps, &has_mixed_times, profile, HXS_WHOLE_STEPS, err));
+    if (has_mixed_times)
+        HXS_TRY(study_once(&by_fine, &has_mixed_times, profile, HXS_FINE_TIMES_ONLY, err));
+    hxs_profile_result **kept =
+        by_fine && leaves_less_room(by_fine, by_steps) ? &by_fine : &by_steps;
+    *out = *kept;
+    *kept = NULL;
     return HXS_OK;
 }
 

@@ -54,7 +54,8 @@ typedef struct {
 } hxs_study;
 
 /* Sorts what the profile holds. A study that starts zeroed may be freed whatever happens. */
-hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_error *err);
+hxs_status hxs_study_open(hxs_study *study, hxs_profile *profile, hxs_mixed_times mixed,
+                          hxs_error *err);
 void hxs_study_free(hxs_study *study);
 
 /* Each fills in its part of the result; the first two may run at once. */

@@ -2,7 +2,8 @@
 
 #include "base/sort.h"
 
-hxs_status hxs_timeline_order(hxs_timeline *out, const hxs_journal *journal, hxs_error *err) {
+hxs_status hxs_timeline_order(hxs_timeline *out, const hxs_journal *journal, hxs_mixed_times mixed,
+                              hxs_error *err) {
     size_t count = journal->window_count;
     *out = (hxs_timeline){.window_count = count};
     if (count == 0)
@@ -24,12 +25,21 @@ hxs_status hxs_timeline_order(hxs_timeline *out, const hxs_journal *journal, hxs
     out->stray_events = hxs_events_in(windows, untimed, first) + hxs_events_in(windows, end, count);
     out->stray_us = windows[first > untimed ? untimed : count - 1].first_us;
     out->rounding = hxs_rounding_of(windows + first, end - first, journal->window_us);
+    out->body_count = end - first;
+    out->first_us = first < end ? windows[first].first_us : HXS_NO_TIME;
+    out->last_us = first < end ? windows[end - 1].last_us : HXS_NO_TIME;
 
-    for (size_t n = 0, unrated = count; n < count; n++) {
+    bool sets_aside = out->rounding.is_partial && mixed == HXS_FINE_TIMES_ONLY;
+    for (size_t n = 0, aside = out->body_count, stray = count; n < count; n++) {
         const hxs_window *window = &journal->windows[order[n].value];
-        bool is_rated = n >= first && n < end && !hxs_is_set_aside(&out->rounding, window);
-        windows[is_rated ? out->timed_count++ : --unrated] = *window;
+        if (n < first || n >= end)
+            windows[--stray] = *window;
+        else if (sets_aside && hxs_is_on_step(&out->rounding, window))
+            windows[--aside] = *window;
+        else
+            windows[out->timed_count++] = *window;
     }
+    out->set_aside_events = hxs_events_in(windows, out->timed_count, out->body_count);
     return HXS_OK;
 }
 
@@ -62,7 +72,8 @@ static hxs_status make_one_bucket(hxs_timeline *timeline, int64_t duration_us, h
     timeline->period_us = timeline->span_us = duration_us ? duration_us : timeline->span_us;
     timeline->period_count = 1;
     timeline->periods[0] = join(timeline->windows, 0, rated);
-    timeline->periods[1] = join(timeline->windows, rated, timeline->window_count);
+    timeline->periods[1] = timeline->periods[2] =
+        join(timeline->windows, rated, timeline->window_count);
     return HXS_OK;
 }
 
@@ -83,16 +94,17 @@ static void make_periods(hxs_timeline *timeline, int64_t origin_us, int64_t leng
     }
     timeline->period_count = count;
     periods[count] = join(windows, timed, timeline->window_count);
+    periods[count + 1] = join(windows, timeline->body_count, timeline->window_count);
 }
 
 hxs_status hxs_timeline_divide(hxs_timeline *timeline, const hxs_profile_options *options,
                                hxs_error *err) {
-    const hxs_window *windows = timeline->windows;
     const hxs_rounding *rounding = &timeline->rounding;
     size_t timed = timeline->timed_count;
-    int64_t window_us = options->window_us, step_us = rounding->set_aside ? 0 : rounding->step_us;
-    HXS_TRY(HXS_NEW_UNSET(timeline->periods, timed + 2, err));
-    timeline->span_us = timed ? windows[timed - 1].last_us - windows[0].first_us : 0;
+    int64_t window_us = options->window_us;
+    int64_t step_us = timeline->set_aside_events ? 0 : rounding->step_us;
+    HXS_TRY(HXS_NEW_UNSET(timeline->periods, timed + 3, err));
+    timeline->span_us = timeline->last_us - timeline->first_us;
 
     /* Two timestamps rounded to the window stand for two whole windows. */
     if (timeline->span_us <= window_us && step_us != window_us)
@@ -136,18 +148,18 @@ static void describe_traffic(const hxs_timeline *timeline, hxs_profile_result *r
 }
 
 void hxs_timeline_describe(const hxs_timeline *timeline, hxs_profile_result *result) {
-    size_t timed = timeline->timed_count;
     const hxs_window *busiest = &timeline->periods[timeline->busiest];
     result->events = hxs_events_in(timeline->windows, 0, timeline->window_count);
-    result->first_us = timed ? timeline->windows[0].first_us : HXS_NO_TIME;
-    result->last_us = timed ? timeline->windows[timed - 1].last_us : HXS_NO_TIME;
+    result->first_us = timeline->first_us;
+    result->last_us = timeline->last_us;
     result->span_us = timeline->span_us;
     result->window_us = timeline->period_us;
     result->rates_are_means = timeline->one_bucket;
     result->peak_rate = hxs_rate_of(result, (uint64_t)busiest->events);
     result->peak_time_us = busiest->start_us;
-    result->mean_rate = (double)hxs_events_in(timeline->periods, 0, timeline->period_count) *
-                        result->options.scale / ((double)result->span_us / 1e6);
-    if (timed)
+    result->mean_rate =
+        (double)(result->events - timeline->stray_events - timeline->untimed_events) *
+        result->options.scale / ((double)result->span_us / 1e6);
+    if (timeline->timed_count)
         describe_traffic(timeline, result);
 }

@@ -27,11 +27,11 @@ static hxs_status on_timestamps(const hxs_timeline *timeline, hxs_profile_result
                                 hxs_error *err) {
     hxs_sentences *warnings = &result->warnings;
     const hxs_rounding *rounding = &timeline->rounding;
-    if (rounding->set_aside)
+    if (timeline->set_aside_events)
         HXS_TRY(hxs_say(warnings, err,
                         "%s event%s stamped in steps of %s, too coarse for a window of %s, counted "
                         "towards totals but not towards peaks, so true peaks may be higher.",
-                        HXS_COUNTED(rounding->set_aside), HXS_DURATION(rounding->step_us),
+                        HXS_COUNTED(timeline->set_aside_events), HXS_DURATION(rounding->step_us),
                         HXS_DURATION(result->options.window_us)));
     else if (!timeline->one_bucket && result->window_us != result->options.window_us)
         HXS_TRY(hxs_say(warnings, err,

@@ -247,6 +247,34 @@ def test_a_few_coarse_timestamps_neither_make_a_peak_nor_hide_one(hexshift, tmp_
     assert warned(result, f"{len(events) - len(fine):,} events stamped in steps of 60 min")
 
 
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.5, 0.9])
+def test_coarse_timestamps_do_not_flatten_a_rush_of_fine_ones(hexshift, tmp_path, share):
+    events = steady(4 * 3600, share, 3600)
+    events += [Event(*BERLIN, START + 5000 + n / 20) for n in range(600)]
+    fine = [event for event in events if event.time % 3600]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    row = result["resolutions"][0]
+    assert row["hottest_rate"] == cell_figures(fine, 4)["hottest_rate"] > 10
+    assert row["hottest_mean_rate"] == result["mean_rate"]
+    assert result["mean_rate"] == pytest.approx(len(events) / (4 * 3600), rel=0.01)
+
+
+def test_a_cell_with_only_coarse_timestamps_keeps_its_rate(hexshift, tmp_path):
+    fine = [Event(n % 80, n % 79, START + n / 2 + 0.125) for n in range(2 * 4 * 3600)]
+    depot = [Event(*BERLIN, START + hour * 3600) for hour in range(4)] * 720
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", fine + depot))
+    assert result["resolutions"][0]["hottest_rate"] == 720 / 3600
+
+
+@pytest.mark.parametrize("hours", [[8, 12], [6, 14, 22], [7, 31, 55]])
+def test_changes_of_shift_are_real_peaks(hexshift, tmp_path, hours):
+    events = [Event(*BERLIN, START + n * 30 + 0.5) for n in range((hours[-1] + 2) * 120)]
+    events += [Event(*BERLIN, START + hour * 3600) for hour in hours] * 598
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["resolutions"][0]["hottest_rate"] == 10
+    assert not warned(result, "too coarse")
+
+
 @pytest.mark.parametrize("bursts", [[3600], [3600, 3720], [60, 7200, 9000]])
 def test_bursts_on_the_minute_are_real_peaks(hexshift, tmp_path, bursts):
     events = steady(4 * 3600, 0, 1) + [Event(*BERLIN, START + time) for time in bursts] * 600
