@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/buffer.h"
+#include "base/decimal.h"
 #include "base/timestamp.h"
 #include "layout/cell_text.h"
 #include "profile/jobs.h"
@@ -30,17 +31,10 @@ static void add_text(hxs_buffer *text, const char *more) {
     hxs_buffer_add(text, more, strlen(more));
 }
 
-/* Writes backwards from `end`, and returns the start. */
-static char *put_digits(char *end, uint64_t value) {
-    do
-        *--end = (char)('0' + value % 10);
-    while ((value /= 10) > 0);
-    return end;
-}
-
 static void add_count(hxs_buffer *text, int64_t count) {
-    char digits[24], *end = digits + sizeof digits, *start = put_digits(end, (uint64_t)count);
-    hxs_buffer_add(text, start, (size_t)(end - start));
+    char room[HXS_DECIMAL_SIZE];
+    hxs_span digits = hxs_decimal(room, (uint64_t)count);
+    hxs_buffer_add(text, digits.data, digits.size);
 }
 
 /* printf() is slow, and would write a decimal comma in a program that has set such a locale. */
@@ -49,15 +43,17 @@ static void add_decimal(hxs_buffer *text, double value) {
     double size = HXS_MIN(fabs(value), 1e18);
     uint64_t whole = (uint64_t)size,
              fraction = (uint64_t)llround((size - (double)whole) * (double)scale);
-    char digits[32], *end = digits + sizeof digits,
-                     *point = put_digits(end, scale + fraction % scale);
-    *point = '.';
-    while (end > point + 2 && end[-1] == '0')
-        end--;
-    char *start = put_digits(point, whole + fraction / scale);
     if (value < 0)
-        *--start = '-';
-    hxs_buffer_add(text, start, (size_t)(end - start));
+        add_text(text, "-");
+    add_count(text, (int64_t)(whole + fraction / scale));
+
+    /* A leading 1 keeps the fraction's zeros, and then gives its place to the point. */
+    char room[HXS_DECIMAL_SIZE];
+    hxs_span digits = hxs_decimal(room, scale + fraction % scale);
+    room[sizeof room - digits.size] = '.';
+    while (digits.size > 2 && digits.data[digits.size - 1] == '0')
+        digits.size--;
+    hxs_buffer_add(text, digits.data, digits.size);
 }
 
 typedef void cell_writer(hxs_buffer *text, const hxs_profile_result *result,
