@@ -28,7 +28,8 @@ from .keys import Partitioner
 
 RESOLUTIONS = range(4, 11)
 _NOTHING_SAVED = b"nothing"
-_MOST_ROWS_HELD = 10_000_000
+# A profiler holds megabytes, which is more than the cells of fewer rows take.
+_ROWS_HELD = range(10_000, 10_000_001)
 
 
 @dataclass(frozen=True)
@@ -260,7 +261,7 @@ def profile(
     """
     profiler = Profiler(window_seconds, resolutions, **options)
     profiler.add(sample)
-    if profiler._rows > _MOST_ROWS_HELD:
+    if profiler._rows not in _ROWS_HELD:
         return _told(Profile(profiler._finish()))
     # Listing every cell can take longer than the profile, so it waits until a map is asked for.
     return _told(Profile(profiler._finish(keep_cells=False), profiler._finish))

@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import html
 import json
+import mmap
 import subprocess
 import sys
 import threading
@@ -166,6 +167,15 @@ def test_cells_that_are_listed_later_are_the_same():
     profiler.add(EVENTS)
     assert later.to_csv(9) == at_once.to_csv(9)
     assert later.to_html() == at_once.to_html()
+
+
+def test_many_small_profiles_hold_little_memory():
+    def mapped_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+
+    before = mapped_bytes()
+    kept = [hs.profile([(52.5, 13.4)] * 100, 60) for _ in range(200)]
+    assert (mapped_bytes() - before) / len(kept) < 10e6
 
 
 def test_reports():
