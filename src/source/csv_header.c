@@ -91,7 +91,15 @@ static bool names_shapes(const csv_record *record, size_t index) {
            !memmem(name.data, name.size, " EMPTY", strlen(" EMPTY")) && !holds_numbers(record);
 }
 
-/* Where no line has named a position, a point in the line just split shows where the header is. */
+static size_t filled_cells(const csv_record *record) {
+    size_t filled = 0;
+    for (size_t i = 0; i < record->count; i++)
+        filled += csv_value(record->cells[i], NULL).size > 0;
+    return filled;
+}
+
+/* Where no line has named a position, a point in the line just split shows where the header is.
+ * A title fills fewer cells than the header, and a row that says "no fix" fills no more. */
 static void look_for_points(header_search *search, sample_line row) {
     const sample_line *first = &search->first_point;
     if (search->options->lat || search->options->lon ||
@@ -103,9 +111,11 @@ static void look_for_points(header_search *search, sample_line row) {
     if (index == row.width)
         return;
     search->saw_point = true;
-    for (size_t start = 0; start < row.start;) {
+    for (size_t start = 0, most = 0; start < row.start;) {
         sample_line line = split_line(search, start, row.separator);
-        if (names_shapes(&search->record, index)) {
+        size_t filled = HXS_MIN(filled_cells(&search->record), row.width);
+        if (filled > most && names_shapes(&search->record, index)) {
+            most = filled;
             search->header = line;
             search->first_point = row;
         }

@@ -52,6 +52,7 @@ typedef struct {
     size_t pieces_cut, pieces_released;
     pthread_cond_t turn_passed;
     hxs_error failure;
+    size_t failed_turn; /* SIZE_MAX without a failure */
     row_tally tally;
     source_info info;
     source_rejection rejections[FAULT_COUNT];
@@ -268,22 +269,29 @@ static hxs_status read_piece(hxs_events *events, file_source *self, file_batch *
     return HXS_OK;
 }
 
-/* The first failure stays, so that no caller takes the rest for the whole. */
+/* The failure that lies first in the input stays, so that no caller takes the rest for the whole.
+ * Pieces before it are still handed on, as they would be to one caller. */
 static hxs_status record_outcome(file_source *self, const file_batch *batch, hxs_status status,
                                  hxs_error *problem) {
     pthread_mutex_lock(&self->totals);
+    size_t turn = self->pieces_cut;
     if (batch && batch->from) {
+        turn = batch->turn;
         self->parsing--;
         tally_add(&self->tally, &batch->rows.tally);
     }
-    if (status == HXS_OK && batch && self->all_cut && self->parsing == 0)
+    if (status == HXS_OK && batch && self->all_cut && self->parsing == 0 &&
+        self->failed_turn == SIZE_MAX)
         status = tally_judge(&self->tally, true, write_place, &self->files, problem);
-    if (status != HXS_OK && self->failure.status == HXS_OK) {
+    if (status != HXS_OK && turn < self->failed_turn) {
+        self->failed_turn = turn;
         self->failure = *problem;
         self->failure.status = status;
     }
-    if ((status = self->failure.status) != HXS_OK)
+    if (turn >= self->failed_turn) {
         *problem = self->failure;
+        status = problem->status;
+    }
     pthread_mutex_unlock(&self->totals);
     return status;
 }
@@ -438,6 +446,7 @@ hxs_status file_source_open(source **out, const source_options *options, hxs_err
     HXS_TRY(HXS_NEW(self, 1, err));
     self->base.calls = &calls;
     self->options = options;
+    self->failed_turn = SIZE_MAX;
     pthread_mutex_init(&self->cutting, NULL);
     pthread_mutex_init(&self->totals, NULL);
     pthread_cond_init(&self->turn_passed, NULL);

@@ -198,6 +198,22 @@ def test_shapes_that_are_not_points_are_rejected(key):
     assert done.stdout.splitlines() == [""] * 5 + KEYS[:1] + [""] * 6
 
 
+@pytest.mark.parametrize("title", ["", "Buses\n", "Buses,,\n"])
+def test_a_row_of_words_is_not_the_header_of_points(key, title):
+    rows = [f"{shape},bus,2026-03-20T10:00:00Z\n" for shape in ("no fix", "POINT (-97.75 30.25)")]
+    done = key(title + "geom,vehicle,time\n" + "".join(rows))
+    assert done.stdout.splitlines() == ["", KEYS[0]]
+    assert "latitude from geom" in done.stderr
+
+
+def test_every_key_before_a_damaged_file_is_printed(hexshift, tmp_path):
+    (tmp_path / "a.csv").write_text(HEADER + ROWS[0] * MANY)
+    (tmp_path / "b.parquet").write_bytes(SAME["parquet"][:-20])
+    for _ in range(10):
+        done = hexshift("key", tmp_path / "a.csv", tmp_path / "b.parquet", "-r", 15, code=2)
+        assert done.stdout.count(KEYS[0]) == MANY
+
+
 def test_late_bad_rows_are_reported_with_their_true_lines(key):
     good = '"two\nlines",,30.25,-97.75\n\n' * MANY
     bad = ["a,,,\n", "a,,x,1\n", "a,,91,181\n", "a,,1,2,3\n", "a,,NaN,NaN\n", "a,,30.2"]
