@@ -5,7 +5,7 @@
 #define YEAR_US (36525 * DAY_US / 100)
 #define STRAY_GAP_US (30 * DAY_US)
 
-/* No sample falls silent for this long. A GPS week rollover is 19.6 years. */
+/* A silence this long parts two eras. */
 #define ERA_GAP_US (15 * YEAR_US)
 
 /* Clocks that were never set start in 1970, 1980 or 2000, and 2099 stands for "never". */
@@ -25,20 +25,32 @@ static int64_t gap_before(const hxs_window *windows, size_t n) {
     return windows[n].first_us - windows[n - 1].last_us;
 }
 
-/* Keeps the era with the most events. One whose clocks run in a likely year needs only 1%. */
+/* Keeps the era with the most events. One whose clocks run in a likely year needs only 1%, and
+ * then the others like it are kept too, since any of them may hold the peak. */
 static void find_era(const hxs_window *windows, size_t *first, size_t *end) {
     int64_t best = 0;
+    bool best_is_likely = false;
+    size_t likely_first = *end, likely_end = 0;
     for (size_t low = *first, high, all = *end; low < all; low = high) {
         for (high = low + 1; high < all && gap_before(windows, high) <= ERA_GAP_US;)
             high++;
         int64_t from_us = windows[low].first_us, until_us = windows[high - 1].last_us;
         bool likely = from_us < until_us && until_us >= LIKELY_FROM_US && from_us < LIKELY_UNTIL_US;
         int64_t weight = hxs_events_in(windows, low, high) * (likely ? 100 : 1);
+        if (likely) {
+            likely_first = HXS_MIN(likely_first, low);
+            likely_end = high;
+        }
         if (weight > best) {
             best = weight;
+            best_is_likely = likely;
             *first = low;
             *end = high;
         }
+    }
+    if (best_is_likely) {
+        *first = likely_first;
+        *end = likely_end;
     }
 }
 

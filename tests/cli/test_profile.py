@@ -191,6 +191,14 @@ def test_strays_distort_no_sample_however_small(hexshift, tmp_path, sound, stray
         assert result[name] == clean[name]
 
 
+def test_an_old_sample_does_not_hide_a_new_peak(hexshift, tmp_path):
+    events = [Event(*BERLIN, int(seconds_of("2009-01-05")) + n * 7) for n in range(1000)]
+    events += [Event(*BERLIN, START + n / 10) for n in range(600)]
+    result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
+    assert result["resolutions"][0]["hottest_rate"] == 10
+    assert not warned(result, "stray")
+
+
 def test_times_that_count_from_zero_are_not_strays(hexshift, tmp_path):
     events = [Event(*BERLIN, time) for time in (*range(0, 350, 7), START)]
     result = hexshift.json("profile", write_events(tmp_path / "a.csv", events))
