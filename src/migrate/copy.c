@@ -2,6 +2,8 @@
 
 #define EVERY_TARGET SIZE_MAX
 
+enum { WIDE_COVER = 4096 }; /* five steps or more */
+
 static hxs_move_kind kind_of(const hxs_record *record) {
     if (record->current.inherited)
         return HXS_MERGE;
@@ -110,11 +112,13 @@ static hxs_slot *filling(const pass *copy, size_t at) {
     return &target->slot;
 }
 
-/* Which entry of a target's `received` is this source's. In a recount a target has one source, and
- * the last entry is that one's. */
+/* Which entry of a target's `received` is this source's: the one at its place, as every process on
+ * the store reads it. In a recount a target has one source, so the entries before would grow with
+ * the square of a wide cover. There, the last entry is the source's. */
 static size_t entry_of(const hxs_move *move, const hxs_slot *target,
                        const hxs_move_source *source) {
-    return move->kind == HXS_RECOUNT ? HXS_MAX(target->received_count, 1) - 1 : source->at;
+    bool is_wide_recount = move->kind == HXS_RECOUNT && move->next.count > WIDE_COVER;
+    return is_wide_recount ? HXS_MAX(target->received_count, 1) - 1 : source->at;
 }
 
 static uint64_t received_from(const hxs_move *move, const hxs_slot *target,

@@ -3,7 +3,9 @@
 #include <h3/h3api.h>
 
 #include "migrate/recount.h"
+#include "state/slot.h"
 #include "support/fleet.h"
+#include "support/tap.h"
 #include "support/testing.h"
 
 static fleet austin(size_t count) {
@@ -132,6 +134,35 @@ static void a_region_with_more_ids_than_events_still_moves(void **state) {
 }
 
 /* Integer division would drop a remainder, and a pentagon has only six children. */
+static void note_place(const hxs_write *write, void *places) {
+    HXS_AUTO(hxs_slot_free) hxs_slot slot = HXS_SLOT_EMPTY;
+    if (strncmp(write->name, "s:", 2) == 0)
+        assert_ok(hxs_slot_decode(&slot, write->head, &test_error));
+    if (slot.received_count > 0)
+        *(uint64_t *)places |= UINT64_C(1) << (slot.received_count - 1);
+}
+
+/* A process that looked elsewhere would copy the ids again. */
+static void a_recount_notes_what_it_copied_at_each_sources_place(void **state) {
+    (void)state;
+    HXS_AUTO(fleet_free) fleet events = austin(3000);
+    hxs_store *store = new_store(7, NULL);
+    fleet_consume(store, &events, 0, events.count);
+    assert_ok(hxs_migrate_start(store, 8, &test_error));
+    move_all(store);
+    hxs_cell region;
+    hxs_region moved;
+    assert_int_equal(latLngToCell(&(LatLng){degsToRads(30.27), degsToRads(-97.74)}, 7, &region), 0);
+    assert_ok(hxs_regions_read(&moved, store, &region, 1, &test_error));
+    uint64_t places = 0;
+    hxs_store *watched = tapped_store(store, (tap){NULL, note_place, &places});
+    hxs_correction none = {region, (uint64_t)moved.generation, (hxs_counts[64]){{0}}};
+    assert_ok(hxs_regions_correct(watched, 0, &none, 1, &test_error));
+    assert_int_equal(__builtin_popcountll(places), moved.slot_count);
+    hxs_store_close(watched);
+    hxs_store_close(store);
+}
+
 static void an_imported_count_is_shared_over_the_whole_cover(void **state) {
     (void)state;
     H3Index pentagons[12];
@@ -334,6 +365,7 @@ int main(void) {
         cmocka_unit_test(older_counts_are_split_to_the_unit_and_marked),
         cmocka_unit_test(ids_expire_in_many_regions_with_wide_covers),
         cmocka_unit_test(a_region_with_more_ids_than_events_still_moves),
+        cmocka_unit_test(a_recount_notes_what_it_copied_at_each_sources_place),
         cmocka_unit_test(an_imported_count_is_shared_over_the_whole_cover),
         cmocka_unit_test(a_rollback_is_exact_with_the_events_since),
         cmocka_unit_test(the_layout_and_readers_follow_each_region),
