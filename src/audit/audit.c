@@ -8,6 +8,7 @@ void audit_free(audit *job) {
     sightings_free(&job->seen);
     hxs_map_free(&job->unplaced_near);
     free(job->partitions);
+    hxs_map_free(&job->pauses_s);
     free(job->baseline.items);
 }
 

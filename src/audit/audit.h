@@ -16,8 +16,7 @@ typedef struct {
     int64_t baseline_to, first, consumed, attempted;
     int64_t lowest; /* offset in the source */
     int64_t records;
-    uint32_t clock_s;         /* the newest record timestamp so far, or event time without those */
-    uint32_t longest_pause_s; /* of a topic's clock, up to the present */
+    uint32_t clock_s; /* the newest record timestamp so far, or event time without those */
 } audit_partition;
 
 /* Starts zeroed. */
@@ -26,6 +25,7 @@ typedef struct {
     sightings seen;
     audit_partition *partitions;
     size_t partition_count;
+    hxs_map pauses_s; /* by audit_moment(): how long a topic's clock stood still there, if long */
 
     bool has_baseline;
     ledger_progress baseline;
@@ -41,6 +41,10 @@ typedef struct {
 } audit;
 
 void audit_free(audit *job);
+
+static inline uint64_t audit_moment(uint32_t partition, uint32_t clock_s) {
+    return (uint64_t)partition << 32 | clock_s;
+}
 
 /* Reads the store. Either path may be NULL. With `baseline_path`, only what has changed since that
  * baseline is compared. With `record_path`, this reading is saved as a baseline. */
@@ -72,7 +76,7 @@ typedef struct {
     bool counts_early;
 
     /* A record that is sent again with its first timestamp looks prompt, however late it is. It can
-     * be late by as much as the topic's clock has ever stood still. */
+     * be late by as much as its partition's clock stood still around it. */
     bool doubts_timestamps;
 } audit_reading;
 

@@ -8,6 +8,8 @@
 #include "source/source_report.h"
 #include "state/fields.h"
 
+enum { MOST_PAUSES_A_WINDOW = 8 };
+
 static audit_partition describe(const audit *job, const char *name, bool is_file) {
     const ledger *book = &job->book;
     const hxs_checkpoint *before = ledger_checkpoint(&book->before, name);
@@ -55,23 +57,27 @@ static bool classify(sighting_kind *kind, audit *job, const audit_partition *par
     return offset <= partition->attempted;
 }
 
-static void advance_clock(audit_partition *partition, int64_t time_us, bool is_timestamp) {
-    int64_t time_s = time_us / HXS_US_PER_S;
-    if (time_s <= partition->clock_s || time_s > UINT32_MAX)
-        return;
-    if (is_timestamp && partition->clock_s)
-        partition->longest_pause_s =
-            HXS_MAX(partition->longest_pause_s, (uint32_t)time_s - partition->clock_s);
-    partition->clock_s = (uint32_t)time_s;
+static hxs_status advance_clock(audit *job, uint32_t index, int64_t time_us, bool is_timestamp,
+                                hxs_error *err) {
+    int64_t from_s = job->partitions[index].clock_s, time_s = time_us / HXS_US_PER_S;
+    if (time_s <= from_s || time_s > UINT32_MAX)
+        return HXS_OK;
+    job->partitions[index].clock_s = (uint32_t)time_s;
+    bool is_long =
+        (time_s - from_s) * MOST_PAUSES_A_WINDOW >= job->book.control.schema.retry_window_s;
+    if (!is_timestamp || from_s == 0 || !is_long)
+        return HXS_OK;
+    return hxs_map_put(&job->pauses_s, audit_moment(index, (uint32_t)from_s),
+                       (size_t)(time_s - from_s), err);
 }
 
-static void note_record(audit_partition *partition, const hxs_events *events,
-                        const int64_t *produced_us, size_t row) {
-    const int64_t *times_us = produced_us ? produced_us : events->time_us;
-    if (times_us)
-        advance_clock(partition, times_us[row], produced_us);
+static hxs_status note_record(audit *job, uint32_t index, const hxs_events *events,
+                              const int64_t *produced_us, size_t row, hxs_error *err) {
+    audit_partition *partition = &job->partitions[index];
     if (partition->records++ == 0 && events->offset)
         partition->lowest = events->offset[row];
+    const int64_t *times_us = produced_us ? produced_us : events->time_us;
+    return times_us ? advance_clock(job, index, times_us[row], produced_us, err) : HXS_OK;
 }
 
 /* For each sum, its column; one that the source lacks is absent. */
@@ -100,7 +106,7 @@ hxs_status audit_add(audit *job, const hxs_events *events, const int64_t *produc
     for (size_t row = 0; row < events->count; row++) {
         uint32_t index = events->partition ? (uint32_t)events->partition[row] : 0;
         audit_partition *partition = &job->partitions[index];
-        note_record(partition, events, produced_us, row);
+        HXS_TRY(note_record(job, index, events, produced_us, row, err));
         job->rejected += outcomes[row] != HXS_ADMITTED;
         sighting_kind kind;
         if (outcomes[row] != HXS_ADMITTED ||
@@ -165,7 +171,7 @@ hxs_status audit_replay(audit *job, const source_options *options, hxs_error *er
         cli_progress(source_progress(from), "Replayed %s records", HXS_COUNT_TEXT(records));
     }
     for (int32_t i = 0; i < source_info_of(from)->topic_partitions; i++)
-        advance_clock(&job->partitions[i], hxs_wall_clock_us(), true);
+        HXS_TRY(advance_clock(job, (uint32_t)i, hxs_wall_clock_us(), true, err));
     cli_progress_clear();
     source_report(source_info_of(from));
     return find_gaps(job, source_info_of(from), err);

@@ -57,11 +57,15 @@ static bool may_be_late(const tallying *t, const sighting *first, const sighting
     /* Files are consumed at any time and in any order, whatever their events' times. */
     if (first->is_in_file || repeat->is_in_file)
         return is_from_baseline || first->partition != repeat->partition;
+    if (first->clock_s == 0 || repeat->clock_s == 0)
+        return true;
     int64_t delay_s = llabs((int64_t)repeat->clock_s - first->clock_s);
-    if (t->reading.doubts_timestamps)
-        delay_s += t->job->partitions[repeat->partition].longest_pause_s;
-    return first->clock_s == 0 || repeat->clock_s == 0 ||
-           delay_s >= book->control.schema.retry_window_s;
+    if (t->reading.doubts_timestamps) {
+        size_t pause_s =
+            hxs_map_get(&t->job->pauses_s, audit_moment(repeat->partition, repeat->clock_s));
+        delay_s += pause_s == HXS_MAP_MISSING ? 0 : (int64_t)pause_s;
+    }
+    return delay_s >= book->control.schema.retry_window_s;
 }
 
 static void tally_repeat(tallying *t, id_entry *entry, const sighting *seen) {

@@ -135,6 +135,26 @@ def test_a_repeat_after_the_retry_window_is_no_fault(
     hexshift("verify", *topic.flags, *store, code=3)
 
 
+def test_a_pause_elsewhere_in_the_log_does_not_excuse_a_retry_that_counted(
+    hexshift, start, broker, tmp_path
+):
+    """The retry came at once. The topic was quiet before, and has been since."""
+    topic = broker.topic(partitions=1)
+    store = ["--store", tmp_path / "state"]
+    hexshift("init", "--resolution", 7, "--retry-window", "5s", *store)
+    before, retried, following, after = OLD[0], OLD[100], OLD[110], OLD[200]
+    topic.send(records([before, retried, retried, following, after]))
+    consumer = start("consume", *topic.flags, *store)
+    consumer.wait_for(
+        lambda: [cell["dedup_keys"] for cell in hexshift.export(store[1]).values()] == [[]] * 4,
+        "the ids have expired",
+    )
+    consumer.kill()
+    hexshift("verify", *topic.flags, *store)
+    hexshift("consume", "-", *store, input=f"lat,lon\n{retried['lat']},{retried['lon']}\n")
+    hexshift("verify", *topic.flags, *store, code=3)
+
+
 def test_finish_waits_for_stale_producers_unless_forced(operate, broker):
     topic = broker.topic(retention_ms=86_400_000, segment_ms=3_600_000)
     operator = operate(7)
