@@ -109,7 +109,8 @@ hxs_status hxs_migrate_rollback_all(size_t *count, hxs_store *store, const hxs_p
         HXS_TRY(mend(&moved, &damage, store, &control, err));
         HXS_TRY(hxs_buffer_status(&moved, err));
         hxs_cell *regions = (hxs_cell *)moved.data;
-        size_t found = hxs_damage_leave_out(&damage, regions, moved.size / sizeof *regions);
+        size_t found =
+            regions ? hxs_damage_leave_out(&damage, regions, moved.size / sizeof *regions) : 0;
         if (found == 0)
             return hxs_damage_status(&damage, err);
         HXS_TRY(hxs_regions_retreat(&damage, store, &control, regions, found, progress, err));

@@ -286,7 +286,7 @@ hxs_status hxs_valkey_open(hxs_backend **out, const char *url, const hxs_store_o
     self->base.advice = advice_for(self->client);
     snprintf(self->base.label, sizeof self->base.label, "%s", self->client->routes.url.label);
     self->prefix_size = (size_t)snprintf(self->key, KEY_SIZE, "hexshift:%.249s:", options->name);
-    hxs_script_init(&self->script, write_script);
+    self->script.source = write_script;
     *out = &self->base;
     return HXS_OK;
 }

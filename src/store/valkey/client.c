@@ -1,8 +1,5 @@
 #include "store/valkey/client.h"
 
-#include <openssl/sha.h>
-#include <stdio.h>
-
 #include "store/valkey/round.h"
 
 /* A mistyped address should not take the whole timeout to show. */
@@ -11,14 +8,6 @@
 
 /* Redirects and dropped idle connections need no pause, only another try. */
 enum { TRIES_WITHOUT_PAUSE = 3 };
-
-void hxs_script_init(hxs_script *script, const char *source) {
-    unsigned char digest[SHA_DIGEST_LENGTH] = {0};
-    SHA1((const unsigned char *)source, strlen(source), digest);
-    script->source = source;
-    for (size_t i = 0; i < sizeof digest; i++)
-        snprintf(script->sha + 2 * i, 3, "%02x", digest[i]);
-}
 
 static void drop_requests(hxs_client *client) {
     for (size_t i = 0; i < client->request_count; i++)

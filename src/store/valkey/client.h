@@ -6,12 +6,11 @@
 #include "store/valkey/resp.h"
 #include "store/valkey/routes.h"
 
+/* Starts with its source alone. */
 typedef struct {
     const char *source;
     char sha[41];
 } hxs_script;
-
-void hxs_script_init(hxs_script *script, const char *source);
 
 typedef struct {
     size_t start;     /* of its words, in the client's buffer */
@@ -27,7 +26,7 @@ typedef struct {
 } hxs_request;
 
 typedef struct {
-    const hxs_script *script; /* if set, every request is this script's arguments */
+    hxs_script *script; /* if set, every request is this script's arguments */
 
     /* Spares a reply the wait for the disk. NULL spares none. */
     bool (*is_known_durable)(void *context, size_t request, const redisReply *reply);

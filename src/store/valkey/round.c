@@ -1,6 +1,7 @@
 #include "store/valkey/round.h"
 
 #include <inttypes.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 
 /* WAIT and WAITAOF cover only what precedes this connection's last write, and a read or a conflict
@@ -93,16 +94,27 @@ static hxs_link *link_for(round_state *round, const hxs_request *request) {
     return link;
 }
 
+/* Made on first use, since starting OpenSSL would be a tenth of a short command's time. */
+static const char *sha_of(hxs_script *script) {
+    unsigned char digest[SHA_DIGEST_LENGTH] = {0};
+    if (script->sha[0])
+        return script->sha;
+    SHA1((const unsigned char *)script->source, strlen(script->source), digest);
+    for (size_t i = 0; i < sizeof digest; i++)
+        snprintf(script->sha + 2 * i, 3, "%02x", digest[i]);
+    return script->sha;
+}
+
 static void queue_request(round_state *round, hxs_request *request) {
     const hxs_client *client = round->client;
-    const hxs_script *script = round->batch->script;
+    hxs_script *script = round->batch->script;
     hxs_link *link = link_for(round, request);
     hxs_resp_header(&link->commands, '*', request->word_count + (script ? 2 : 0));
     if (script) {
         /* The first call brings the source, so it never matters what the server has cached. */
         bool *has_script = &round->parts[request->node].has_script;
         hxs_resp_text(&link->commands, *has_script ? "EVALSHA" : "EVAL");
-        hxs_resp_text(&link->commands, *has_script ? script->sha : script->source);
+        hxs_resp_text(&link->commands, *has_script ? sha_of(script) : script->source);
         *has_script = true;
     }
     bool last = request == &client->requests[client->request_count - 1];
