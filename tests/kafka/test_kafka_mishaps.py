@@ -159,8 +159,9 @@ def test_outlandish_records_are_set_aside_whole(hexshift, broker, state):
         json.dumps({**good[0], "event_id": long}).encode(),
         json.dumps({**good[0], "vehicle_id": long}).encode(),
         json.dumps({**good[0], "lat": "1" * 2_000_000}).encode(),
+        json.dumps({**good[0], "note": long * 9}).encode(),
     ]
-    usable = [{"key": long, "value": good[1]}, {"value": {**good[2], "note": long * 10}}]
+    usable = [{"key": long, "value": good[1]}, {"value": {**good[2], "note": long}}]
     topic.send(
         [{"value": good[0]}, *({"value": value} for value in bad), *usable], message_max_bytes=10**8
     )
