@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hexshift VERSION 0.1.0 LANGUAGES C
+project(hexshift VERSION 0.1.1 LANGUAGES C
         DESCRIPTION "Choose and change the H3 resolution of a live Kafka stream")
 
 option(HEXSHIFT_COMMAND "Build the hexshift command and the examples" ON)

@@ -1,7 +1,7 @@
 # Build with: rattler-build build --recipe recipe --channel conda-forge
 package:
   name: hexshift
-  version: 0.1.0
+  version: 0.1.1
 
 source:
   path: ..
