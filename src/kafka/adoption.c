@@ -116,8 +116,8 @@ hxs_status adoption_begin(hxs_store *store, kafka_topic *topic, const char *grou
     }
     HXS_AUTO_FREE int64_t *committed = NULL;
     HXS_AUTO_FREE int64_t *lows = NULL;
-    HXS_TRY(kafka_group_total_lag(&(int64_t){0}, topic, group, err));
-    HXS_TRY(kafka_group_offsets(&committed, topic, group, err));
+    HXS_TRY(kafka_group_total_lag(&(int64_t){0}, topic, err));
+    HXS_TRY(kafka_group_offsets(&committed, topic, err));
     HXS_TRY(kafka_offsets_at(&lows, topic, KAFKA_START, err));
     record = (adoption){.phase = SCANNING, .count = topic->partition_count};
     snprintf(record.identity, sizeof record.identity, "%s", topic->identity);

@@ -92,7 +92,7 @@ static hxs_status find_starts(kafka_reader *reader, hxs_error *err) {
     HXS_AUTO_FREE int64_t *since = NULL;
     HXS_TRY(kafka_offsets_at(&lows, reader->topic, KAFKA_START, err));
     if (reading->group)
-        HXS_TRY(kafka_group_offsets(&committed, reader->topic, reading->group, err));
+        HXS_TRY(kafka_group_offsets(&committed, reader->topic, err));
     if (reading->since_us != HXS_NO_TIME)
         HXS_TRY(kafka_offsets_at(&since, reader->topic, reading->since_us, err));
     for (int32_t i = 0; i < reader->count; i++) {
@@ -205,7 +205,7 @@ static hxs_status follow_change(kafka_reader *reader, hxs_error *err) {
 
 static hxs_status check_others(kafka_reader *reader, hxs_error *err) {
     HXS_AUTO_FREE int64_t *committed = NULL;
-    HXS_TRY(kafka_group_offsets(&committed, reader->topic, reader->reading.group, err));
+    HXS_TRY(kafka_group_offsets(&committed, reader->topic, err));
     reader->others_ended = true;
     for (int32_t i = 0; i < reader->count; i++)
         if (!reader->partitions[i].assigned && HXS_MAX(committed[i], 0) < reader->partitions[i].end)

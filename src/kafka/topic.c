@@ -101,13 +101,19 @@ hxs_status kafka_topic_refresh(kafka_topic *topic, hxs_error *err) {
 hxs_status kafka_topic_open(kafka_topic **out, const kafka_options *options, hxs_error *err) {
     if (!options->topic || !*options->topic)
         return HXS_FAIL(err, HXS_ERR_INPUT, "name the topic with -t TOPIC");
+    if (options->group && !*options->group)
+        return HXS_FAIL(err, HXS_ERR_INPUT, "name a group after -G, or leave -G out");
     HXS_AUTO(kafka_topic_close) kafka_topic *topic = NULL;
     HXS_TRY(HXS_NEW(topic, 1, err));
     topic->name = options->topic;
+    topic->group = options->group;
     topic->timeout_ms = KAFKA_TIMEOUT_MS;
-    /* The end of a partition includes the records of transactions that are still open. */
+    /* The end of a partition includes the records of transactions that are still open. The
+     * group is only asked about: a client joins none until it subscribes. */
     kafka_setup setup = {RD_KAFKA_CONSUMER, .role = "hexshift",
-                         .fixed = (const char *[]){"isolation.level", "read_uncommitted", NULL}};
+                         .fixed = (const char *[]){"isolation.level", "read_uncommitted",
+                                                   options->group ? "group.id" : NULL,
+                                                   options->group, NULL}};
     HXS_TRY(kafka_client_open(&topic->client, options, &setup, err));
     HXS_TRY(kafka_client_connect(&topic->client, err));
     HXS_TRY(kafka_topic_refresh(topic, err));
@@ -190,33 +196,30 @@ hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, 
     return HXS_OK;
 }
 
-static hxs_status ask_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
-                                    hxs_error *err) {
-    HXS_AUTO(request_free)
-    request call = request_new(topic, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
+/* The admin call for this crashes librdkafka 2.14 when the group's coordinator has moved. */
+static hxs_status ask_group_offsets(int64_t **out, kafka_topic *topic, hxs_error *err) {
+    rd_kafka_t *handle = topic->client.handle;
     HXS_AUTO(kafka_list_free) rd_kafka_topic_partition_list_t *list = every_partition(topic, -1);
-    rd_kafka_ListConsumerGroupOffsets_t *asked = rd_kafka_ListConsumerGroupOffsets_new(group, list);
-    rd_kafka_ListConsumerGroupOffsets(topic->client.handle, &asked, 1, call.options, call.queue);
-    rd_kafka_ListConsumerGroupOffsets_destroy(asked);
-    HXS_TRY(request_wait(&call, "the offsets of group", group, err));
-    size_t count;
-    const rd_kafka_group_result_t *found = rd_kafka_ListConsumerGroupOffsets_result_groups(
-        rd_kafka_event_ListConsumerGroupOffsets_result(call.answer), &count)[0];
-    HXS_TRY(checked(rd_kafka_error_code(rd_kafka_group_result_error(found)), "the offsets of group",
-                    group, err));
-    return take_offsets(out, topic, rd_kafka_group_result_partitions(found), err);
+    rd_kafka_poll(handle, 0);
+    rd_kafka_resp_err_t code = rd_kafka_committed(handle, list, topic->timeout_ms);
+    /* A refusal to name the coordinator comes as a message, while the call times out. */
+    for (rd_kafka_message_t *message; code && (message = rd_kafka_consumer_poll(handle, 0));) {
+        code = message->err;
+        rd_kafka_message_destroy(message);
+    }
+    HXS_TRY(checked(code, "the offsets of group", topic->group, err));
+    return take_offsets(out, topic, list, err);
 }
 
-hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
-                               hxs_error *err) {
-    RETURN_PATIENTLY(ask_group_offsets(out, topic, group, err), topic);
+hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, hxs_error *err) {
+    RETURN_PATIENTLY(ask_group_offsets(out, topic, err), topic);
 }
 
 static hxs_status find_lags(int64_t **out, bool *has_committed, kafka_topic *topic,
-                            const char *group, hxs_error *err) {
+                            hxs_error *err) {
     HXS_AUTO_FREE int64_t *committed = NULL;
     HXS_AUTO_FREE int64_t *starts = NULL;
-    HXS_TRY(kafka_group_offsets(&committed, topic, group, err));
+    HXS_TRY(kafka_group_offsets(&committed, topic, err));
     HXS_TRY(kafka_offsets_at(&starts, topic, KAFKA_START, err));
     HXS_TRY(kafka_offsets_at(out, topic, KAFKA_END, err));
     *has_committed = false;
@@ -227,22 +230,21 @@ static hxs_status find_lags(int64_t **out, bool *has_committed, kafka_topic *top
     return HXS_OK;
 }
 
-hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, const char *group, hxs_error *err) {
+hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, hxs_error *err) {
     bool has_committed;
-    return find_lags(out, &has_committed, topic, group, err);
+    return find_lags(out, &has_committed, topic, err);
 }
 
-hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *group,
-                                 hxs_error *err) {
+hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, hxs_error *err) {
     HXS_AUTO_FREE int64_t *lags = NULL;
     bool has_committed;
     HXS_TRY(kafka_topic_refresh(topic, err));
-    HXS_TRY(find_lags(&lags, &has_committed, topic, group, err));
+    HXS_TRY(find_lags(&lags, &has_committed, topic, err));
     if (!has_committed)
         return HXS_FAIL(
             err, HXS_ERR_INPUT,
-            "group %s has no offsets on topic %s. Check -G, or start its consumers first", group,
-            topic->name);
+            "group %s has no offsets on topic %s. Check -G, or start its consumers first",
+            topic->group, topic->name);
     *out = 0;
     for (int32_t i = 0; i < topic->partition_count; i++)
         *out += lags[i];

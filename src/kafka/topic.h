@@ -10,6 +10,7 @@
 typedef struct {
     kafka_client client;
     const char *name;
+    const char *group;  /* the one whose offsets can be asked for, or NULL */
     char identity[400]; /* the cluster's id, the topic's name and the topic's id */
     int32_t partition_count;
     int timeout_ms; /* for each question */
@@ -38,15 +39,13 @@ const hxs_checkpoint *kafka_checkpoint_of(const hxs_checkpoint *checkpoints, siz
 hxs_status kafka_offsets_at(int64_t **out, kafka_topic *topic, int64_t time_us, hxs_error *err);
 
 /* Negative where the group has committed nothing. */
-hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, const char *group,
-                               hxs_error *err);
+hxs_status kafka_group_offsets(int64_t **out, kafka_topic *topic, hxs_error *err);
 
 /* The offsets that the group has yet to commit, from the log's start where it has none. */
-hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, const char *group, hxs_error *err);
+hxs_status kafka_group_lags(int64_t **out, kafka_topic *topic, hxs_error *err);
 
 /* Their sum. HXS_ERR_INPUT if the group has never committed to this topic, as after a typo. */
-hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, const char *group,
-                                 hxs_error *err);
+hxs_status kafka_group_total_lag(int64_t *out, kafka_topic *topic, hxs_error *err);
 
 /* HXS_ERR_STATE if the group has a member whose client id does not end in `role`. With
  * NULL, any member is one too many. */

@@ -56,7 +56,7 @@ def test_a_broker_that_dies_midway(hexshift, broker, operate, start, tmp_path):
     readers += [operator.start(command, *reading) for command in ("verify", "recount")]
     batch = start("consume", *slow, *stores["batch"], "--until-end")
     service = start("consume", *slow, *stores["service"], "-G", f"{topic.name}-service")
-    watcher = start("watch", *topic.flags, "--listen", 0, "--window", "1s")
+    watcher = start("watch", *topic.flags, "-G", topic.name, "--listen", 0, "--window", "1s")
     sending = ["--resolution", 7, "--max-rate", 20]
     hasty = "-Xmessage.timeout.ms=5000"
     relay = ["produce", "--from", topic.name, *relayed.flags, "--until-end", *QUICK_GROUP]

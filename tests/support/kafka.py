@@ -11,7 +11,6 @@ from pathlib import Path
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaException,
     Producer,
     TopicPartition,
@@ -181,9 +180,9 @@ class Topic:
 
     def committed(self, group):
         """The group's offset in each partition, 0 where it has none."""
-        request = ConsumerGroupTopicPartitions(group, self._each_partition())
-        found = self.broker.admin.list_consumer_group_offsets([request])[group].result()
-        ordered = sorted(found.topic_partitions, key=lambda each: each.partition)
+        # The admin call for this crashes librdkafka 2.14 when the group's coordinator has moved.
+        with contextlib.closing(Consumer(self.broker.settings(group_id=group))) as asker:
+            ordered = asker.committed(self._each_partition(), timeout=60)
         return [max(each.offset, 0) for each in ordered]
 
     def send(self, records, **settings):

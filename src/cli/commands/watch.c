@@ -91,7 +91,7 @@ static hxs_status report(watcher *self, bool prints, hxs_error *err) {
     HXS_TRY(traffic_window_summarise(&traffic, &self->window, self->topic->partition_count,
                                      hxs_steady_clock_us(), err));
     /* While the brokers are out of reach, no lag is shown rather than an old one. */
-    hxs_status status = group ? kafka_group_lags(&lags, self->topic, group, err) : HXS_OK;
+    hxs_status status = group ? kafka_group_lags(&lags, self->topic, err) : HXS_OK;
     if (status != HXS_ERR_UNAVAILABLE)
         HXS_TRY(status);
     watch_report seen = {&traffic, &self->keys.tally, lags, self->given->limits,

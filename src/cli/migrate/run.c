@@ -57,7 +57,7 @@ static bool report(void *context, const hxs_mover *mover, const hxs_wave *wave) 
 
 static hxs_status read_lag(int64_t *records, void *context, hxs_error *err) {
     watcher *w = context;
-    return kafka_group_total_lag(records, w->topic, w->args->kafka.group, err);
+    return kafka_group_total_lag(records, w->topic, err);
 }
 
 /* Consumers that were started a moment ago have yet to join and to commit. */

@@ -64,9 +64,11 @@ hxs_status produce_relay(producer *sender, const source_options *options,
     snprintf(own_group, sizeof own_group, "hexshift-relay-%s", sender->topic->name);
     HXS_AUTO(relay_close) relay self = {sender};
     kafka_intake *intake = &self.intake;
-    kafka_reading reading = {options->kafka.group ? options->kafka.group : own_group,
-                             "hexshift-relay", .place = place, .settle = settle, .context = &self};
-    HXS_TRY(kafka_topic_open(&self.origin, &options->kafka, err));
+    kafka_options origin = options->kafka;
+    origin.group = origin.group ? origin.group : own_group;
+    kafka_reading reading = {origin.group, "hexshift-relay", .place = place, .settle = settle,
+                             .context = &self};
+    HXS_TRY(kafka_topic_open(&self.origin, &origin, err));
     HXS_TRY(kafka_intake_open(intake, self.origin, options, handling, reading, err));
     int64_t commit_due_us = 0;
     while (!cli_interrupted() && !kafka_reader_ended(intake->reader) && !intake->stop.status) {
