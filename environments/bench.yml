@@ -1,5 +1,5 @@
 # The peers that `make bench` measures hexshift against.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python 3.12.*
   - pip

@@ -1,5 +1,5 @@
 # What the library and the command need to build and run.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - c-compiler
   - cxx-compiler

@@ -1,5 +1,5 @@
 # libFuzzer comes with clang.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - clangxx 22.*
   - compiler-rt

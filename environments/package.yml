@@ -1,4 +1,4 @@
 # Builds the conda package.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - rattler-build

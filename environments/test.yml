@@ -1,5 +1,5 @@
 # Test runners, real servers and independent oracles.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - cmocka
   - python 3.12.*
