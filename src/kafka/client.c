@@ -181,12 +181,15 @@ void kafka_client_close(kafka_client *client) {
 hxs_status kafka_client_connect(kafka_client *client, hxs_error *err) {
     int64_t deadline_us = hxs_steady_clock_us() + CONNECT_LIMIT_US;
     do {
-        char *cluster_id = rd_kafka_clusterid(client->handle, 100);
+        char *cluster_id = rd_kafka_clusterid(client->handle, 20);
         if (cluster_id) {
             rd_kafka_mem_free(client->handle, cluster_id);
             client->connected = true;
             return HXS_OK;
         }
+        /* A client with a group can miss its first chance to connect, and would then sleep for a
+         * second. Any question about the group wakes it. */
+        rd_kafka_mem_free(client->handle, rd_kafka_memberid(client->handle));
         rd_kafka_poll(client->handle, 0);
         if (is_refusal(client->trouble))
             return HXS_FAIL(err, HXS_ERR_IO, "Kafka refused the connection: %s. Check -X and -F",
