@@ -40,9 +40,11 @@ test-install: build $(call ready,test package)
 	$(call using,test) RATTLER_BUILD="$(ENVS)/package/bin/rattler-build" \
 		pytest --timeout 1800 tests/python/test_package.py tests/install/routes.py
 
-# ThreadSanitizer needs fixed addresses. Its reports go to files, since tests kill many commands.
+# ThreadSanitizer needs fixed addresses, and cannot start under a cap on memory. Its reports go to
+# files, since tests kill many commands.
 THREADED_C = backends|file_source|profile|state
-THREADED = tests/kafka $(addprefix tests/cli/test_,$(addsuffix .py,audit consume_files input profile))
+THREADED = tests/kafka $(addprefix tests/cli/test_,$(addsuffix .py,audit consume_files input profile)) \
+	--deselect tests/cli/test_profile.py::test_more_cells_than_memory_holds_are_refused_at_once
 test-threads: $(call ready,build test)
 	@$(configure) -B build-threads -DHEXSHIFT_TESTS=ON -DHEXSHIFT_SANITIZE=thread
 	@$(cmake) --build build-threads --target hexshift c_tests
